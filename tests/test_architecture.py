@@ -10,6 +10,7 @@ import goldsearch
 from goldsearch.cli.app import app
 
 PACKAGE = Path(goldsearch.__file__).parent
+USES = {"every other module and folder at the top of the package"}
 # A module may import from its own layer and from later ones.
 LAYERS = [
     {"cli", "__main__"},
@@ -17,20 +18,7 @@ LAYERS = [
     {"__init__"},
     {"evaluation", "vectorizer", "fusion"},
     {"collection"},
-    {
-        "updating",
-        "previews",
-        "classifying",
-        "teaching",
-        "tagging",
-        "deduplicating",
-        "filters",
-        "searching",
-        "queries",
-        "status",
-        "export",
-        "description",
-    },
+    USES,
     {"indexing", "search", "concepts", "duplicates"},
     {"store"},
     {"recipes"},
@@ -49,7 +37,8 @@ def imports():
 
 
 def test_imports_run_one_way():
-    depth = {name: number for number, layer in enumerate(LAYERS) for name in layer}
+    depth = {path.stem: LAYERS.index(USES) for path in PACKAGE.iterdir()}
+    depth |= {name: number for number, layer in enumerate(LAYERS) for name in layer}
     for path, parts in imports():
         if parts[0] == "goldsearch":
             assert depth[path.parts[0].removesuffix(".py")] <= depth[[*parts, "__init__"][1]], (path, parts)
