@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from goldsearch.concepts import sidecars, spreadsheet
-from goldsearch.concepts.lessons import pictures_in
 from goldsearch.concepts.scoring import log_odds, probability
 from goldsearch.errors import GoldsearchError, ImageError
 from goldsearch.export import replacing
 from goldsearch.indexing.reach import files_at, spellings
 from goldsearch.media.decode import ImageLike
+from goldsearch.media.walk import pictures_in
 from goldsearch.queries import examples_of
 from goldsearch.store import labels as stored
 from goldsearch.store.records import ONLINE
@@ -80,7 +80,7 @@ def _expanded(store: Store, images: Sequence[ImageLike]) -> list[ImageLike]:
                 expanded.append(image)
                 continue
             offline = (snapshot.location(file) for file in files_at(snapshot, path) if file.state != ONLINE)
-            found = sorted({*pictures_in(path), *offline})
+            found = sorted({*(pictures_in(path, with_unreadable=True) if os.path.isdir(path) else ()), *offline})
             expanded += found if found or os.path.isdir(path) else [image]
         return expanded
 

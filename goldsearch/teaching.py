@@ -8,14 +8,14 @@ from pathlib import Path
 from goldsearch.concepts.intake import Memory, restore_examples, take_in
 from goldsearch.concepts.labelling import apply_lesson, retract
 from goldsearch.concepts.learning import Syllabus, learn, syllabus
-from goldsearch.concepts.lessons import Lesson, pictures_in
+from goldsearch.concepts.lessons import Lesson
 from goldsearch.concepts.scoring import all_scores
 from goldsearch.concepts.training import Trained
 from goldsearch.errors import ConceptError, ImageError
 from goldsearch.indexing.reach import files_at, spellings
 from goldsearch.indexing.report import Progress, Skipped, no_progress
 from goldsearch.media.fingerprint import fingerprint
-from goldsearch.media.walk import relative_to
+from goldsearch.media.walk import pictures_in, relative_to
 from goldsearch.store.store import Store
 
 

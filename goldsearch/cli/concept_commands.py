@@ -1,8 +1,6 @@
 """`goldsearch concept ...`."""
 
 import os
-import sys
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,21 +8,14 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 from typer.core import TyperCommand
 
 import goldsearch
-from goldsearch.cli.options import IndexOption, JsonOption, NullOption
-from goldsearch.cli.output import counted, harmless, marked, print_json, print_paths, print_table, say
+from goldsearch.cli.options import IndexOption, JsonOption, NameArgument, NullOption, TopOption, UnderOption
+from goldsearch.cli.output import counted, print_hits, print_json, print_table, say
 from goldsearch.cli.progress import progress_bar
-from goldsearch.errors import ImageError
+from goldsearch.cli.tag_output import Tally, printed
 
 if TYPE_CHECKING:
     from goldsearch.classifying import Concept
-    from goldsearch.search.hits import Hit
-    from goldsearch.tagging import Tagged
 
-NameArgument = Annotated[str, Argument(metavar="NAME", help="The concept.")]
-TopOption = Annotated[int, Option("--top", "-n", min=1, metavar="K", help="How many files to list.")]
-UnderOption = Annotated[
-    Path | None, Option(metavar="FOLDER", readable=False, help="Look in this indexed folder alone.")
-]
 OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace the CSV file if it exists.")]
 
 
@@ -98,7 +89,7 @@ def find(
 ) -> None:
     """List the indexed pictures most likely to show a concept."""
     hits = goldsearch.Collection(directory).concepts.find(name, top=top, at_least=at_least, under=under)
-    _print_hits(hits, as_json=as_json, null=null)
+    print_hits(hits, as_json=as_json, null=null)
 
 
 def suggest(
@@ -110,22 +101,8 @@ def suggest(
     as_json: JsonOption = False,
 ) -> None:
     """List the pictures whose labels would teach a concept the most."""
-    _print_hits(
-        goldsearch.Collection(directory).concepts.suggest(name, top=top, under=under), as_json=as_json, null=null
-    )
-
-
-def _print_hits(hits: "list[Hit]", *, as_json: bool, null: bool) -> None:
-    if as_json:
-        for hit in hits:
-            print_json({key: getattr(hit, key) for key in ("rank", "path", "score", "offline", "kind", "time")})
-    elif not hits:
-        say("No picture qualifies.")
-    elif null or not sys.stdout.isatty():
-        print_paths((hit.path for hit in hits), null=null)
-    else:
-        rows = ((hit.rank, f"{hit.score:.2f}", marked(hit)) for hit in hits)
-        print_table(rows, header=("#", "Probability", "Path"))
+    hits = goldsearch.Collection(directory).concepts.suggest(name, top=top, under=under)
+    print_hits(hits, as_json=as_json, null=null)
 
 
 def tag(
@@ -142,12 +119,12 @@ def tag(
 ) -> None:
     """Give pictures, indexed or not, a probability for each concept."""
     concepts = goldsearch.Collection(directory).concepts
-    tally = _Tally()
+    tally = Tally()
     results = tally.usable(concepts.tag(*paths or (), concepts=concept or (), threshold=threshold))
     if xmp:
         results = tally.with_sidecars(results)
     if as_json or not csv:
-        results = _printed(results, as_json=as_json)
+        results = printed(results, as_json=as_json)
     if csv:
         say(f"Wrote {counted(concepts.export_tags(csv, results, overwrite=overwrite), 'row')} to {csv}.")
     for _ in results:
@@ -156,43 +133,8 @@ def tag(
         say(
             f"Wrote {counted(tally.written, 'sidecar')}; {tally.kept:,} tagged pictures had one already or are offline."
         )
-    if (tally.unread and not tally.read) or tally.unwritten:
+    if tally.has_failed:
         raise Exit(1)
-
-
-class _Tally:
-    read = unread = written = kept = unwritten = 0
-
-    def usable(self, outcomes: "Iterable[Tagged | ImageError]") -> "Iterator[Tagged]":
-        for outcome in outcomes:
-            if isinstance(outcome, ImageError):
-                self.unread += 1
-                say(f"Skipped {outcome}")
-            else:
-                self.read += 1
-                yield outcome
-
-    def with_sidecars(self, results: "Iterable[Tagged]") -> "Iterator[Tagged]":
-        for result in results:
-            try:
-                if result.write_sidecar():
-                    self.written += 1
-                elif result.tags:
-                    self.kept += 1
-            except OSError as error:
-                self.unwritten += 1
-                say(f"Cannot write the sidecar of {result.path}: {error.strerror}")
-            yield result
-
-
-def _printed(results: "Iterable[Tagged]", *, as_json: bool) -> "Iterator[Tagged]":
-    for result in results:
-        if as_json:
-            print_json(vars(result))
-        else:
-            tags = ", ".join(f"{name} ({result.scores[name]:.2f})" for name in result.tags)
-            print(harmless(result.path), harmless(tags or "-"), sep="\t")
-        yield result
 
 
 def unlabel(

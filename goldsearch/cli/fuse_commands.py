@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
-from goldsearch.cli import concept_commands, search_command
-from goldsearch.cli.concept_commands import NameArgument, TopOption, UnderOption
-from goldsearch.cli.options import JsonOption, NullOption
+from goldsearch.cli.options import JsonOption, NameArgument, NullOption, TopOption, UnderOption
+from goldsearch.cli.output import print_hits
+from goldsearch.cli.tag_output import Tally, printed
 
 if TYPE_CHECKING:
     from goldsearch.fusion import Fusion
@@ -34,10 +34,7 @@ def search(
 ) -> None:
     """Find the pictures most like the examples, by their mean score."""
     hits = _fusion(directories).search(*queries, top=top, under=under)
-    name = os.path.abspath(os.path.expanduser(queries[0]))
-    search_command._print_hits(
-        name, hits, json_keys=search_command._PLAIN_KEYS if as_json else (), null=null, titled=False
-    )
+    print_hits(hits, query=os.path.abspath(os.path.expanduser(queries[0])), as_json=as_json, null=null)
 
 
 def find(
@@ -49,7 +46,7 @@ def find(
     as_json: JsonOption = False,
 ) -> None:
     """List the pictures with the highest mean probability of a concept."""
-    concept_commands._print_hits(_fusion(directories).find(name, top=top, under=under), as_json=as_json, null=null)
+    print_hits(_fusion(directories).find(name, top=top, under=under), as_json=as_json, null=null)
 
 
 def tag(
@@ -60,11 +57,11 @@ def tag(
     as_json: JsonOption = False,
 ) -> None:
     """Give pictures their mean probability for each concept."""
-    tally = concept_commands._Tally()
+    tally = Tally()
     results = tally.usable(_fusion(directories).tag(*paths, concepts=concept or (), threshold=threshold))
-    for _ in concept_commands._printed(results, as_json=as_json):
+    for _ in printed(results, as_json=as_json):
         pass
-    if tally.unread and not tally.read:
+    if tally.has_failed:
         raise Exit(1)
 
 

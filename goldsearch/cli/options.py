@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 IndexOption = Annotated[
     Path | None,
@@ -19,4 +19,9 @@ NullOption = Annotated[bool, Option("--null", "-0", help="Write exact paths, eac
 WorkersOption = Annotated[
     int | None,
     Option(min=1, max=256, metavar="N", help="Processes that describe pictures. By default, one for each core."),
+]
+NameArgument = Annotated[str, Argument(metavar="NAME", help="The concept.")]
+TopOption = Annotated[int, Option("--top", "-n", min=1, metavar="K", help="How many files to list.")]
+UnderOption = Annotated[
+    Path | None, Option(metavar="FOLDER", readable=False, help="Look in this indexed folder alone.")
 ]

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 _UNDECODED_BYTES = range(0xDC80, 0xDD00)
+_HIT_KEYS = ("rank", "path", "score", "offline", "kind", "time")
 
 
 def harmless(text: object, *, keep_bytes: bool = False) -> str:
@@ -69,6 +70,38 @@ def print_table(rows: Iterable[Sequence[object]], *, header: Sequence[str] = (),
     if title is not None:
         console.print(Text(harmless(title), style="bold"))
     console.print(table)
+
+
+def print_hits(
+    hits: "Sequence[Hit]",
+    *,
+    as_json: bool,
+    null: bool,
+    query: str | None = None,
+    more_keys: Sequence[str] = (),
+    titled: bool = False,
+) -> None:
+    """The hits of a search with that `query`, or else of a concept, whose scores are probabilities."""
+    if as_json:
+        for hit in hits:
+            fields = {key: getattr(hit, key) for key in (*_HIT_KEYS, *more_keys)}
+            if query is not None and hit.kind == "video":
+                fields["overlaps"] = [overlap._asdict() for overlap in hit.overlaps]
+            print_json(fields if query is None else {"query": query} | fields)
+    elif not hits:
+        say("No picture qualifies." if query is None else "No pictures were found.")
+    elif null or not sys.stdout.isatty():
+        print_paths((hit.path for hit in hits), null=null)
+    elif query is None:
+        print_table(((hit.rank, f"{hit.score:.2f}", marked(hit)) for hit in hits), header=("#", "Probability", "Path"))
+    else:
+        is_verified = any(hit.inliers is not None for hit in hits)
+        rows = (
+            (hit.rank, f"{hit.score:6.3f}", f"{hit.similarity:10.3f}", *[hit.inliers or ""] * is_verified, marked(hit))
+            for hit in hits
+        )
+        header = ("#", " Score", "Similarity", *["Inliers"] * is_verified, "Path")
+        print_table(rows, header=header, title=query if titled else None)
 
 
 def marked(hit: "Hit") -> str:

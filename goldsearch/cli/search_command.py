@@ -11,16 +11,15 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 import goldsearch
 from goldsearch.cli.index_commands import tell_of_scan
 from goldsearch.cli.options import IndexOption, JsonOption, NullOption
-from goldsearch.cli.output import marked, print_json, print_paths, print_table, say
+from goldsearch.cli.output import print_hits, say
 from goldsearch.cli.previews import Previews, SheetOption, ShowOption
 from goldsearch.cli.progress import progress_bar
 from goldsearch.errors import GoldsearchError, ImageError
 
 if TYPE_CHECKING:
-    from goldsearch import Collection, Hit
+    from goldsearch import Collection
 
 STDIN = "-"
-_PLAIN_KEYS = ("rank", "path", "score", "offline", "kind", "time")
 
 
 def search(
@@ -73,7 +72,7 @@ def search(
     if inside:
         _refresh(collection, inside, [] if each else [name for name in names if name != STDIN])
     answers = collection.search_each(examples, **options) if each else [collection.search(*examples, **options)]
-    keys = (*_PLAIN_KEYS, *("similarity",) * (min_score is not None), *("inliers", "outline") * verify)
+    more_keys = ["similarity"] * (min_score is not None) + ["inliers", "outline"] * verify
     answered = False
     asked = [example if isinstance(example, bytes) else name for example, name in zip(examples, names, strict=True)]
     for name, example, answer in zip(names, asked, answers, strict=False):
@@ -81,7 +80,7 @@ def search(
             say(f"Skipped {answer}")
             continue
         answered = True
-        _print_hits(name, answer, json_keys=keys if as_json else (), null=null, titled=each)
+        print_hits(answer, query=name, as_json=as_json, null=null, more_keys=more_keys, titled=each)
         previews.add_hits([example] if each else asked, answer)
     if not answered:
         raise Exit(1)
@@ -119,25 +118,6 @@ def _refresh(collection: "Collection", folder: Path, query_paths: list[str]) -> 
         report = collection.index(folder, progress=progress)
     if report.added or report.changed or report.moved or report.missing or report.offline or report.skipped:
         tell_of_scan(report)
-
-
-def _print_hits(query: str, hits: "list[Hit]", *, json_keys: tuple[str, ...], null: bool, titled: bool) -> None:
-    if json_keys:
-        for hit in hits:
-            overlaps = {"overlaps": [overlap._asdict() for overlap in hit.overlaps]} if hit.kind == "video" else {}
-            print_json({key: getattr(hit, key) for key in json_keys} | overlaps, query=query)
-    elif not hits:
-        say("No pictures were found.")
-    elif null or not sys.stdout.isatty():
-        print_paths((hit.path for hit in hits), null=null)
-    else:
-        is_verified = any(hit.inliers is not None for hit in hits)
-        rows = (
-            (hit.rank, f"{hit.score:6.3f}", f"{hit.similarity:10.3f}", *[hit.inliers or ""] * is_verified, marked(hit))
-            for hit in hits
-        )
-        header = ("#", " Score", "Similarity", *["Inliers"] * is_verified, "Path")
-        print_table(rows, header=header, title=query if titled else None)
 
 
 def register(app: Typer) -> None:

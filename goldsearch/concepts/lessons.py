@@ -1,13 +1,13 @@
 """Labels as a user gives them, by path: from class folders, or from examples of one concept."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from goldsearch.errors import ConceptError
 from goldsearch.indexing.reach import spellings
-from goldsearch.media.walk import absolute, is_hidden, join, walk
+from goldsearch.media.walk import absolute, is_hidden, pictures_in
 from goldsearch.store.labels import LabelSet, concept_key
 
 _LONGEST_NAME = 100
@@ -42,14 +42,6 @@ class Lesson:
         return concept_key(name)
 
 
-def pictures_in(folder: str) -> Iterator[str]:
-    """The pictures that a scan would find, and the entries that it could not examine."""
-    top = spellings(folder)[0]
-    for listing in walk(top):
-        yield from (absolute(top, join(listing.folder, name)) for name in sorted(listing.files))
-        yield from (absolute(top, path) for path in listing.unreadable)
-
-
 def from_folders(parent: str | os.PathLike[str]) -> Lesson:
     """Each subfolder is a class, named after it."""
     parent, lesson = spellings(parent)[0], Lesson()
@@ -63,7 +55,7 @@ def from_folders(parent: str | os.PathLike[str]) -> Lesson:
     keys = [lesson.key_for(name) for name in folders]
     classes = LabelSet(frozenset(keys), from_folders=True)
     for name, key in zip(folders, keys, strict=True):
-        paths = list(pictures_in(absolute(parent, name)))
+        paths = pictures_in(absolute(parent, name), with_unreadable=True)
         if not paths:
             raise ConceptError(f"the class {name} is empty: there are no pictures in {absolute(parent, name)}")
         lesson.statements += [Statement(path, {key: True}, classes) for path in paths]
@@ -79,7 +71,7 @@ def from_examples(name: str, yes: Iterable[str | os.PathLike[str]], no: Iterable
         for path in (spellings(path)[0] for path in paths):
             if not os.path.isdir(path):
                 lesson.statements.append(Statement(path, {key: answer}, origin=f"an example of {name}"))
-            elif found := list(pictures_in(path)):
+            elif found := pictures_in(path, with_unreadable=True):
                 in_folders += [Statement(picture, {key: answer}) for picture in found]
             else:
                 raise ConceptError(f"there are no pictures in {path}")

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from goldsearch.arrays import Pixels
+from goldsearch.descriptors.resize import size_within
 from goldsearch.duplicates.comparison import Subject, compare
 from goldsearch.duplicates.sketch import SHEET_AREA, Sheet, Sketch, sheet_of, sheet_pixels, sketch_of
 from goldsearch.duplicates.verdict import Verdict
 from goldsearch.errors import ImageError
-from goldsearch.search.keypoints import size_with_area
 from goldsearch.search.originals import Place, reopened
 from goldsearch.store.cache import Cache
 from goldsearch.store.records import Content
@@ -42,7 +42,7 @@ class Judge:
 
     def pixels(self, digest: bytes, area: int = SHEET_AREA) -> Pixels:
         try:
-            return sheet_pixels(reopened(digest, self._items[digest].places, partial(size_with_area, area=area)), area)
+            return sheet_pixels(reopened(digest, self._items[digest].places, partial(size_within, area=area)), area)
         except ImageError:
             self.unreadable.add(digest)
             raise

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 
 from goldsearch.arrays import Floats, Pixels
-from goldsearch.descriptors.resize import resized
+from goldsearch.descriptors.resize import resized, size_within
 from goldsearch.duplicates.frames import commonest_level, frame_of
 from goldsearch.encoders.normalise import l2_normalised
 from goldsearch.media.picture import Picture
 from goldsearch.search.geometry import corners_of
-from goldsearch.search.keypoints import Keypoints, grey_of, keypoints_of, size_with_area
+from goldsearch.search.keypoints import Keypoints, grey_of, keypoints_of
 from goldsearch.search.originals import Box
 from goldsearch.symmetry import ORIENTATIONS
 
@@ -40,8 +40,7 @@ class Sheet(NamedTuple):
 
 
 def sheet_pixels(picture: Picture, area: int = SHEET_AREA) -> Pixels:
-    area = min(area, picture.width * picture.height)
-    return resized(picture.pixels, *size_with_area(picture.width, picture.height, area))
+    return resized(picture.pixels, *size_within(picture.width, picture.height, area))
 
 
 def sheet_of(pixels: Pixels) -> Sheet:

@@ -1,14 +1,12 @@
 """Read the pictures of a folder without adding them to the index."""
 
 import logging
-import os
-from collections.abc import Iterator
 
 from goldsearch.duplicates.judge import Item
-from goldsearch.errors import GoldsearchError, ImageError
+from goldsearch.errors import ImageError
 from goldsearch.indexing.pipeline import Pipeline
 from goldsearch.indexing.workers import WorkerPool
-from goldsearch.media.walk import absolute, join, walk
+from goldsearch.media.walk import pictures_in
 from goldsearch.search.originals import Place
 from goldsearch.store.records import Description, pack_vector
 from goldsearch.store.store import Store
@@ -20,12 +18,11 @@ def visitors_in(
     store: Store, top: str, workers: int | None
 ) -> tuple[dict[bytes, Item], dict[bytes, bytes], dict[bytes, Description]]:
     """The folder's contents, the packed vector of each that is a picture, and the videos that the store lacks."""
-    if not os.path.isdir(top):
-        raise GoldsearchError(f"{top} {'is not a folder' if os.path.exists(top) else 'does not exist'}")
+    paths = pictures_in(top, with_unreadable=True)
     items: dict[bytes, Item] = {}
     vectors, videos = {}, {}
     with Pipeline[str](store, WorkerPool(store.recipe, workers)) as pipeline:
-        for batch in pipeline.batches((path, path) for path in _paths(top)):
+        for batch in pipeline.batches((path, path) for path in paths):
             for path, reading in batch:
                 if isinstance(reading, ImageError):
                     _log.warning(f"Skipped {path}: {reading}")
@@ -41,10 +38,3 @@ def visitors_in(
                     elif description:
                         videos[digest] = description
     return items, vectors, videos
-
-
-def _paths(top: str) -> Iterator[str]:
-    for listing in walk(top):
-        for path, reason in listing.unreadable.items():
-            _log.warning(f"Skipped {absolute(top, path)}: {reason}")
-        yield from (absolute(top, join(listing.folder, name)) for name in listing.files)

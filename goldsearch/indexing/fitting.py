@@ -11,11 +11,12 @@ import numpy as np
 
 from goldsearch.arrays import Floats
 from goldsearch.encoders.background import distinct_rows
-from goldsearch.errors import GoldsearchError, ImageError, RecipeError
+from goldsearch.errors import ImageError, RecipeError
 from goldsearch.indexing.reach import exclusion
 from goldsearch.indexing.roots import Scope
 from goldsearch.indexing.workers import WorkerPool
 from goldsearch.media.walk import absolute, join, walk
+from goldsearch.media.walk import pictures_in as pictures_in
 from goldsearch.recipes import Recipe, RecipeLike, load_recipe
 from goldsearch.store.store import Store
 
@@ -25,14 +26,6 @@ _MOST_PICTURES = 300
 _USUAL_SAMPLE = 50_000
 _SAMPLE_MARGIN = 3
 _log = logging.getLogger(__name__)
-
-
-def pictures_in(folder: str | os.PathLike[str]) -> list[str]:
-    """The pictures in and below a folder, sorted."""
-    top = os.path.realpath(os.path.expanduser(folder))
-    if not os.path.isdir(top):
-        raise GoldsearchError(f"{os.fspath(folder)} is not a folder")
-    return sorted(absolute(top, join(listing.folder, name)) for listing in walk(top) for name in listing.files)
 
 
 def pictures_of(store: Store, scopes: Iterable[Scope]) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+from goldsearch.errors import GoldsearchError
 from goldsearch.media.fingerprint import Stamp, read_failure, stamp_of
 from goldsearch.media.formats import has_picture_suffix
 
@@ -108,6 +109,21 @@ def walk(top: str, start: str = "", *, excluded: Callable[[str], bool] | None = 
         links += [join(folder, entry.name) for entry in subfolders if entry.is_symlink() and _leads_out(entry, top)]
         folders += [(join(folder, entry.name), status.st_dev) for entry in subfolders[::-1] if not entry.is_symlink()]
         yield listing
+
+
+def pictures_in(folder: str | os.PathLike[str], *, with_unreadable: bool = False) -> list[str]:
+    """The pictures that a scan would find in and below a folder, sorted.
+
+    `with_unreadable` adds the entries that could not be examined, for a caller that will open them and say why.
+    """
+    top = os.path.realpath(os.path.expanduser(folder))
+    if not os.path.isdir(top):
+        raise GoldsearchError(f"{os.fspath(folder)} {'is not a folder' if os.path.exists(top) else 'does not exist'}")
+    found: list[str] = []
+    for listing in walk(top):
+        found += (join(listing.folder, name) for name in listing.files)
+        found += listing.unreadable if with_unreadable else ()
+    return sorted(absolute(top, path) for path in found)
 
 
 def _fill(listing: Listing, top: str, excluded: Callable[[str], bool] | None) -> list[os.DirEntry[str]]:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from goldsearch.arrays import Floats, Pixels
-from goldsearch.descriptors.resize import resized
+from goldsearch.descriptors.resize import resized, size_within
 from goldsearch.symmetry import SignedPermutation
 
 # The lowest cosine frequencies, down and across, of a descriptor's 4x4 cells. Half the numbers match twice as fast.
@@ -64,12 +64,6 @@ class Keypoints:
         return cls(np.frombuffer(data, _RECORD))
 
 
-def size_with_area(width: float, height: float, area: float) -> tuple[int, int]:
-    """The size of that shape with about `area` pixels."""
-    scale = math.sqrt(area / (width * height))
-    return max(1, round(width * scale)), max(1, round(height * scale))
-
-
 def grey_of(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
 
@@ -80,7 +74,7 @@ def keypoints_of(grey: Pixels, *, area: int, most: int, blur: float = 1.6) -> Ke
     Less `blur` than Lowe's finds as many keypoints in fewer pixels.
     """
     height, width = grey.shape
-    size = size_with_area(width, height, min(area, 4 * grey.size))
+    size = size_within(2 * width, 2 * height, area)  # a small picture is at most doubled
     if min(size) < _LEAST_SIDE:
         return Keypoints(np.empty(0, _RECORD))
     sift = cv2.SIFT.create(most, contrastThreshold=_LEAST_CONTRAST, sigma=blur)

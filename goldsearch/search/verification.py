@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from goldsearch.arrays import Floats, Pixels
+from goldsearch.descriptors.resize import size_within
 from goldsearch.errors import ImageError
 from goldsearch.media.decode import ImageLike
 from goldsearch.search.geometry import corners_of, in_perspective, mapped, match
 from goldsearch.search.hits import Candidate, is_offline
-from goldsearch.search.keypoints import Keypoints, grey_of, keypoints_of, size_with_area
+from goldsearch.search.keypoints import Keypoints, grey_of, keypoints_of
 from goldsearch.search.originals import Box, Place, portion, reopened
 from goldsearch.search.parallel import in_parallel
 from goldsearch.store.cache import Cache
@@ -50,7 +51,7 @@ def pattern_of(image: ImageLike, box: Box | None) -> Pattern:
 
 
 def _sizing(width: int, height: int) -> tuple[int, int]:
-    return size_with_area(width, height, _AREA)
+    return size_within(width, height, _AREA)
 
 
 def _keypoints(pixels: Pixels, box: Box) -> Keypoints:
