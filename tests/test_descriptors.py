@@ -4,9 +4,9 @@ import pytest
 import scipy.ndimage
 from support import picture
 
-from goldsearch.descriptors import sift
+from goldsearch.descriptors import root_sift, sift
 from goldsearch.descriptors.dense import DenseRootSift
-from goldsearch.descriptors.grid import dct_basis, patch_grid
+from goldsearch.descriptors.grid import Lattice, dct_basis, patch_grid
 
 
 def naive_root_sift(grey, left, top):
@@ -25,23 +25,42 @@ def naive_root_sift(grey, left, top):
 
 @pytest.mark.parametrize(
     ("across", "down", "expected"),
-    [(3, 1, [16, 8, 0, 0, 0, 0, 0, 0]), (0, -2, [0, 0, 0, 0, 0, 0, 16, 0]), (-2, 2, [0, 0, 0, 16, 0, 0, 0, 0])],
+    [(3, 1, [4, 2, 0, 0, 0, 0, 0, 0]), (0, -2, [0, 0, 0, 0, 0, 0, 4, 0]), (-2, 2, [0, 0, 0, 4, 0, 0, 0, 0])],
 )
 def test_a_ramp_falls_in_its_directions(across, down, expected):
     y, x = np.indices((3, 3))
-    assert sift.direction_planes((100 + across * x + down * y).astype(np.uint8))[:, 0, 1].tolist() == expected
+    towards = sift.gradients((100 + across * x + down * y).astype(np.uint8))
+    assert sift.direction_planes(towards)[:, 0, 1].tolist() == expected
+
+
+def test_float_gradients_are_split_in_proportion_to_their_angle():
+    grey = np.random.default_rng(0).random((22, 30), np.float32)
+    towards = sift.gradients(grey)
+    sift.stretch_to_squares(towards)
+    down, across = 2 * np.array(np.gradient(grey))[:, 1:-1, 1:-1]
+    gaps = (np.arctan2(down, across) / (np.pi / 4) - np.arange(8)[:, None, None] + 4) % 8 - 4
+    expected = np.hypot(across, down) * (1 - abs(gaps)).clip(0)
+    np.testing.assert_allclose(sift.direction_planes(towards)[..., 1:-1], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("step", "spacing", "margin"), [(3, 6, 7), (5, 5, 0), (4, 6, 3), (3, 4, 9)])
+def test_a_thinned_lattice_has_the_same_patches(step, spacing, margin):
+    lattice = Lattice(41, 36, step, spacing, margin)
+    thinned, kept = lattice.thinned()
+    cells = np.arange(41 * 36).reshape(36, 41)[kept, kept].ravel()
+    np.testing.assert_array_equal(cells[thinned.patch_cells()], lattice.patch_cells())
 
 
 def test_root_sift_agrees_with_the_textbook():
     grey = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (48, 64), np.uint8), (0, 0), 1.5)
     grid = patch_grid(((16, 12),), 2)
-    spectra = sift.root_sift(sift.cell_histograms(grey), grid, 16).reshape(-1, 16, 8)
+    spectra = root_sift.root_sift(root_sift.cell_histograms([grey]), grid, 16).reshape(-1, 16, 8)
     found = (dct_basis(16).T @ spectra).reshape(-1, 128)
     expected = np.array([naive_root_sift(grey, x * 64 - 8, y * 48 - 8) for x, y in grid.positions])
     lengths = np.linalg.norm(found, axis=1)
     assert np.median(np.vecdot(found, expected) / lengths) > 0.99
-    assert lengths.min() > 0.9 * sift.LENGTH
-    assert lengths.max() <= sift.LENGTH
+    assert lengths.min() > 0.9 * root_sift.LENGTH
+    assert lengths.max() <= root_sift.LENGTH
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from goldsearch.arrays import Pixels
-from goldsearch.descriptors import colour, sift
+from goldsearch.descriptors import colour, root_sift, sift
 from goldsearch.descriptors.grid import SYMMETRIC_FREQUENCY_COUNTS, lattice_side, patch_grid
 from goldsearch.descriptors.local import LocalDescriptors
 from goldsearch.descriptors.resize import at_sizes
@@ -54,15 +54,16 @@ class DenseRootSift:
         )
         grid = patch_grid(lattices, self.step)
         grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
-        scales = at_sizes(grey, [(columns * sift.CELL_PIXELS, rows * sift.CELL_PIXELS) for columns, rows in lattices])
-        histograms = np.concatenate([sift.cell_histograms(scale) for scale in scales], axis=1)
-        parts = [sift.root_sift(histograms, grid, self.frequencies)]
+        scales = at_sizes(
+            grey, [(columns * root_sift.CELL_PIXELS, rows * root_sift.CELL_PIXELS) for columns, rows in lattices]
+        )
+        parts = [root_sift.root_sift(root_sift.cell_histograms(scales), grid, self.frequencies)]
         if self.colour:
             parts.append(colour.colour_features(_cell_colours(pixels, lattices), grid))
         return LocalDescriptors(np.concatenate(parts, axis=1), grid.positions)
 
     def reorientation(self, orientation: Orientation) -> SignedPermutation:
-        shape = sift.sift_reorientation(self.frequencies, orientation)
+        shape = root_sift.sift_reorientation(self.frequencies, orientation)
         return SignedPermutation.joined(shape, colour.colour_reorientation(orientation)) if self.colour else shape
 
 

@@ -3,6 +3,7 @@
 Patches overlap, so whatever can be computed for a cell is computed once, and patches only gather it.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
@@ -21,19 +22,62 @@ SYMMETRIC_FREQUENCY_COUNTS = tuple(
     if all(pair[::-1] in _FREQUENCIES[:count] for pair in _FREQUENCIES[:count])
 )
 """The counts of lowest frequencies that treat the two axes alike."""
+_DOWN, _ACROSS = np.divmod(np.arange(PATCH_CELLS), PATCH_SIDE)
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Cells, numbered row by row, and the patches on them, also row by row."""
+
+    columns: int
+    rows: int
+    step: int
+    """From one patch to the next."""
+    spacing: int = 1
+    """From one cell of a patch to the next. It is more than 1 where a cell is centred on every pixel."""
+    margin: int = 0
+    """Before the first patch."""
+
+    def _starts(self, side: int) -> Integers:
+        return np.arange(self.margin, side - (PATCH_SIDE - 1) * self.spacing, self.step)
+
+    def thinned(self) -> tuple["Lattice", slice]:
+        """The same patches without the rows and columns that none can use, and which rows and columns those leave."""
+        stride = math.gcd(self.step, self.spacing)
+        margin, first = divmod(self.margin, stride)
+        columns, rows = (len(range(first, side, stride)) for side in (self.columns, self.rows))
+        return Lattice(columns, rows, self.step // stride, self.spacing // stride, margin), slice(first, None, stride)
+
+    def patch_cells(self) -> Integers:
+        """(patches, 16): the cells of each patch, row by row."""
+        top_row = self._starts(self.columns)[:, None] + (_DOWN * self.columns + _ACROSS) * self.spacing
+        return np.reshape(self._starts(self.rows)[:, None] * self.columns + top_row.ravel(), (-1, PATCH_CELLS))
+
+    def positions(self) -> Floats:
+        """(patches, 2): x and y of the centres, from 0 to 1."""
+        x, y = ((self._starts(side) + 1.5 * self.spacing + 0.5) / side for side in (self.columns, self.rows))
+        centres = np.empty((len(y), len(x), 2), np.float32)
+        centres[..., 0], centres[..., 1] = x, y[:, None]
+        return centres.reshape(-1, 2)
+
+
+def gathered(cells: Floats, patch_cells: Integers, out: Floats | None = None) -> Floats:
+    """(cells, channels) to (*patch_cells.shape, channels)."""
+    return cells.take(patch_cells, axis=0, out=out, mode="clip")  # the default mode would write to a copy of `out`
 
 
 @dataclass(frozen=True)
 class PatchGrid:
+    """The patches of several lattices, whose cells are numbered through all lattices in turn."""
+
     patch_cells: Integers
-    """(16, patches): the cells of each patch, row by row. Cells are numbered through all lattices in turn."""
+    """(16, patches)"""
     positions: Floats
-    """(patches, 2): x and y of the centres, from 0 to 1."""
 
     def pool(self, cells: Floats, weights: Floats) -> Floats:
         """Weighted sums over each patch: (cells, channels) and (sums, 16) give (sums, patches, channels)."""
-        gathered = cells.take(self.patch_cells, axis=0).reshape(PATCH_CELLS, -1)
-        return (weights @ gathered).reshape(len(weights), -1, cells.shape[1])
+        patches = gathered(cells, self.patch_cells).reshape(PATCH_CELLS, -1)
+        return (weights @ patches).reshape(len(weights), -1, cells.shape[1])
 
 
 def lattice_side(cells: float, step: int) -> int:
@@ -42,16 +86,12 @@ def lattice_side(cells: float, step: int) -> int:
 
 
 @lru_cache(maxsize=32)
-def patch_grid(lattices: tuple[tuple[int, int], ...], step: int) -> PatchGrid:
+def patch_grid(shapes: tuple[tuple[int, int], ...], step: int) -> PatchGrid:
     """Patches every `step` cells, on lattices given as (columns, rows)."""
-    down, across = np.divmod(np.arange(PATCH_CELLS), PATCH_SIDE)
-    cells, positions, first = [], [], 0
-    for columns, rows in lattices:
-        top, left = np.mgrid[: rows - PATCH_SIDE + 1 : step, : columns - PATCH_SIDE + 1 : step].reshape(2, -1)
-        cells.append(first + (top + down[:, None]) * columns + left + across[:, None])
-        positions.append((np.stack([left, top], axis=1) + PATCH_SIDE / 2) / (columns, rows))
-        first += columns * rows
-    return PatchGrid(np.concatenate(cells, axis=1), np.concatenate(positions).astype(np.float32))
+    lattices = [Lattice(columns, rows, step) for columns, rows in shapes]
+    firsts = np.cumsum([0, *(columns * rows for columns, rows in shapes[:-1])])
+    cells = np.concatenate([first + lattice.patch_cells() for first, lattice in zip(firsts, lattices, strict=True)])
+    return PatchGrid(np.ascontiguousarray(cells.T), np.concatenate([lattice.positions() for lattice in lattices]))
 
 
 @cache

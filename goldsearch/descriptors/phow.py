@@ -6,15 +6,16 @@ weight the 4x4 cells by the flat window, scale to length 1, clip at 0.2, and sca
 
 import math
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import ClassVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from goldsearch.arrays import Floats, Integers, Pixels
-from goldsearch.descriptors.grid import PATCH_CELLS, PATCH_SIDE
+from goldsearch.arrays import Floats, Pixels
+from goldsearch.descriptors import sift
+from goldsearch.descriptors.grid import PATCH_CELLS, PATCH_SIDE, Lattice, gathered
 from goldsearch.descriptors.local import LocalDescriptors
 from goldsearch.descriptors.resize import shrunk, size_within
 from goldsearch.descriptors.sift import DIRECTIONS
@@ -24,7 +25,7 @@ from goldsearch.symmetry import Orientation
 SIZE = PATCH_CELLS * DIRECTIONS
 _MAGNIFICATION = 6
 _WINDOW_CELLS = 1.5
-_CLIP = 0.2
+_LEAST_LENGTH = 1e-7
 _MOST_NUMBERS = 500_000_000
 _BAND_PATCHES = 1000  # described at a time, so that they stay in the cache
 _ONES = np.ones(SIZE, np.float32)
@@ -73,41 +74,33 @@ class Phow:
     def extract(self, pixels: Pixels) -> LocalDescriptors:
         channels = self.channels(pixels)
         height, width = channels.shape[1:]
-        corners = [(self._starts(width, size), self._starts(height, size)) for size in self.bin_sizes]
-        bounds = np.cumsum([0, *(len(left) * len(top) for left, top in corners)])
-        values = np.empty((len(channels), bounds[-1], SIZE), np.float32)
-        positions, is_zero = np.empty((bounds[-1], 2), np.float32), []
-        for size, (left, top), start, stop in zip(self.bin_sizes, corners, bounds, bounds[1:], strict=False):
-            centres = positions[start:stop].reshape(len(top), len(left), 2)
-            centres[..., 0] = (left + 1.5 * size + 0.5) / width
-            centres[..., 1] = (top[:, None] + 1.5 * size + 0.5) / height
-            is_zero += self._describe(channels, size, left, top, values[:, start:stop])
-        joined = values.swapaxes(0, 1).reshape(len(positions), -1)
-        return LocalDescriptors(joined, positions, is_zero=np.concatenate(is_zero))
+        # The margins give all scales the same patch centres.
+        lattices = [
+            Lattice(width, height, self.step, size, 3 * (max(self.bin_sizes) - size) // 2) for size in self.bin_sizes
+        ]
+        positions = [lattice.positions() for lattice in lattices]
+        bounds = np.cumsum([len(centres) for centres in positions])
+        values, is_zero = np.empty((len(channels), bounds[-1], SIZE), np.float32), []
+        for lattice, scale in zip(lattices, np.split(values, bounds[:-1], axis=1), strict=True):
+            is_zero += self._describe(channels, lattice, scale)
+        joined = values.swapaxes(0, 1).reshape(bounds[-1], -1)
+        return LocalDescriptors(joined, np.concatenate(positions), is_zero=np.concatenate(is_zero))
 
-    def _starts(self, side: int, bin_size: int) -> Integers:
-        """The centres of the patches' first cells along one side, shifted so that all scales share patch centres."""
-        return np.arange(3 * (max(self.bin_sizes) - bin_size) // 2, side - 3 * bin_size, self.step)
-
-    def _describe(
-        self, channels: Floats, bin_size: int, left: Integers, top: Integers, values: Floats
-    ) -> list[NDArray[np.bool_]]:
+    def _describe(self, channels: Floats, lattice: Lattice, values: Floats) -> list[NDArray[np.bool_]]:
         """Fill (channels, patches, 128) `values` for one scale. Return which lack contrast, band by band."""
-        down, across = np.divmod(np.arange(PATCH_CELLS), PATCH_SIDE)
-        width = channels.shape[2]
-        histograms = [_cell_histograms(_direction_planes(_smoothed(one, bin_size)), bin_size) for one in channels]
-        row_cells = (left[:, None] + (down * width + across) * bin_size).ravel()
-        least_mass, step = self.contrast * (3 * bin_size + 1) ** 2, max(_BAND_PATCHES // len(left), 1)
-        window, is_flat = np.tile(_flat_window(bin_size), len(left)), []
-        for row in range(0, len(top), step):
-            cells = top[row : row + step, None] * width + row_cells
-            band = values[:, row * len(left) : (row + step) * len(left)]
+        bin_size, (thinned, kept) = lattice.spacing, lattice.thinned()
+        pooled = (sift.tent_means(_direction_planes(channel, bin_size), bin_size, kept) for channel in channels)
+        histograms, cells, is_flat = [means.reshape(-1, DIRECTIONS) for means in pooled], thinned.patch_cells(), []
+        unit = 2 / bin_size**2  # VLFeat sums half differences, where these are means of whole ones
+        least_mass = unit * self.contrast * (3 * bin_size + 1) ** 2
+        for start in range(0, len(cells), _BAND_PATCHES):
+            band = values[:, start : start + _BAND_PATCHES]
             for source, patches in zip(histograms, band, strict=True):
-                source.take(cells, axis=0, out=patches.reshape(*cells.shape, DIRECTIONS), mode="clip")
-                np.multiply(rows := patches.reshape(len(cells), -1), window, out=rows)
+                gathered(source, cells[start : start + _BAND_PATCHES], patches.reshape(-1, PATCH_CELLS, DIRECTIONS))
+                patches *= _flat_window(bin_size)[: len(patches)]
             masses = (band if self.colour_space == "rgb" else band[:1]) @ _ONES
             is_flat.append(masses.sum(axis=0) < least_mass * len(masses))
-            _normalise(band, ~is_flat[-1])
+            sift.clip_normalise(band, ~is_flat[-1], unit * _LEAST_LENGTH)
         return is_flat
 
     def reorientation(self, orientation: Orientation) -> None:
@@ -120,47 +113,20 @@ def _smoothed(channel: Floats, bin_size: int) -> Floats:
     return np.asarray(cv2.GaussianBlur(channel, (taps, taps), sigma, borderType=cv2.BORDER_REPLICATE))
 
 
-def _direction_planes(channel: Floats) -> Floats:
+def _direction_planes(channel: Floats, bin_size: int) -> Floats:
     """(height, width, 8): twice each gradient's length, split by angle between its two nearest directions."""
-    width, flat = channel.shape[1], channel.ravel()
-    across, down = np.empty((2, *channel.shape), np.float32)
-    # This runs over all rows as one long row, and the borders are mended after.
-    np.subtract(flat[2:], flat[:-2], out=across.ravel()[1:-1])
-    np.subtract(channel[2:], channel[:-2], out=down[1:-1])
-    across[:, :: width - 1] = 2 * (channel[:, [1, -1]] - channel[:, [0, -2]])
-    down[[0, -1]] = 2 * (channel[[1, -1]] - channel[[0, -2]])
-    lengths, angles = (np.asarray(plane, np.float32).ravel() for plane in cv2.cartToPolar(across, down))
-    angles *= np.float32(DIRECTIONS / (2 * np.pi))
-    lower = np.floor(angles)
-    angles -= lower
-    angles *= lengths  # now the share of the upper direction
-    directions, starts = lower.astype(np.uint8), _plane_starts(channel.size)
-    planes = np.zeros(channel.size * DIRECTIONS, np.float32)
-    planes[starts + (directions & DIRECTIONS - 1)] = lengths - angles
-    planes[starts + (directions + 1 & DIRECTIONS - 1)] = angles
-    return planes.reshape(*channel.shape, DIRECTIONS)
-
-
-@lru_cache(maxsize=1)
-def _plane_starts(pixels: int) -> Integers:
-    return np.arange(0, pixels * DIRECTIONS, DIRECTIONS)
-
-
-def _cell_histograms(planes: Floats, bin_size: int) -> Floats:
-    """(pixels, 8): the histogram of a cell centred on each pixel."""
-    tent = 1 - np.abs(np.arange(1 - bin_size, bin_size, dtype=np.float32)) / bin_size
-    return np.reshape(cv2.sepFilter2D(planes, -1, tent / 2, tent, borderType=cv2.BORDER_REPLICATE), (-1, DIRECTIONS))
+    padded = cv2.copyMakeBorder(_smoothed(channel, bin_size), 1, 1, 1, 1, cv2.BORDER_REFLECT_101)
+    for lines in (padded, padded.T):  # continuing the slope gives the border one-sided differences
+        lines[0], lines[-1] = 2 * lines[1] - lines[0], 2 * lines[-2] - lines[-1]
+    towards = sift.gradients(padded)
+    sift.stretch_to_squares(towards)
+    planes = np.asarray(cv2.transpose(sift.direction_planes(towards).reshape(DIRECTIONS, -1)), np.float32)
+    return planes.reshape(len(channel), -1, DIRECTIONS)[:, 1:-1]
 
 
 @cache
 def _flat_window(bin_size: int) -> Floats:
-    """(128,): in place of SIFT's Gaussian window, its mean over each cell."""
+    """(patches of a band, 128): in place of SIFT's Gaussian window, its mean over each cell."""
     offsets = np.arange(1 - bin_size, bin_size) / bin_size + np.arange(PATCH_SIDE)[:, None] - 1.5
     means = np.exp(-0.5 * (offsets / _WINDOW_CELLS) ** 2).mean(axis=1)
-    return np.outer(means, means).repeat(DIRECTIONS).astype(np.float32)
-
-
-def _normalise(values: Floats, kept: NDArray[np.bool_]) -> None:
-    """Lowe's normalisation, in place. Descriptors that are not `kept` become zero."""
-    np.minimum(values, _CLIP * np.sqrt(np.vecdot(values, values))[..., None], out=values)
-    values *= (kept / (np.sqrt(np.vecdot(values, values)) + np.float32(1e-7)))[..., None]
+    return np.tile(np.outer(means, means).repeat(DIRECTIONS).astype(np.float32), (_BAND_PATCHES, 1))

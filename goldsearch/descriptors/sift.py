@@ -1,78 +1,89 @@
-"""Dense SIFT (Lowe, 2004), square-rooted (RootSIFT: Arandjelović and Zisserman, 2012).
+"""The stages of dense SIFT (Lowe, 2004), in the order applied, for 8-bit and for float pictures.
 
-A descriptor is 4x4 histograms h of 8 gradient directions, and RootSIFT is sqrt(h / sum(h)).
+    gradients -> direction planes -> tents round cells -> patches of 4x4 cells (in `grid`) -> normalisation
+
+A descriptor is 4x4 histograms of 8 gradient directions. The sources in `dense` and `phow` choose the smoothing,
+the lattices and the normalisation.
 """
+
+from functools import cache
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from goldsearch.arrays import Floats, Pixels
-from goldsearch.descriptors.grid import PATCH_CELLS, PatchGrid, dct_basis, dct_reorientation
-from goldsearch.symmetry import Orientation, SignedPermutation
+from goldsearch.arrays import Floats
 
 DIRECTIONS = 8
-CELL_PIXELS = 4
-LENGTH = 512
-"""The length of a full descriptor of a patch with contrast."""
+_CLIP = 0.2
 
-# Gradients are held in 8 bits. The gain keeps weak ones from being rounded away, and clips strong ones, as SIFT does.
-_GAIN_DOUBLINGS = 2
-_DIRECTION_SCALES = np.array([[1], [np.sqrt(2)]] * (DIRECTIONS // 2), np.float32) / 2**_GAIN_DOUBLINGS
-# Added to each cell's sum, in grey levels, so that the noise of a flat patch is not stretched to full length.
-_CONTRAST_FLOOR = 1.0
+Planes: TypeAlias = NDArray[Any]
+"""uint8, in which arithmetic saturates, or float32."""
 
 
-def direction_planes(grey: Pixels) -> Pixels:
-    """(8, height - 2, width): each gradient split between its two nearest of 8 directions, clockwise from east.
+def gradients(padded: Planes) -> Planes:
+    """(4, height - 2, width): how much brighter the picture gets towards east, south, west and north.
 
-    A gradient (x, y) with x > y > 0 is (x - y) times (1, 0) plus y times (1, 1). That is close to interpolating
-    its angle, and needs only saturating subtractions and minima. They run over all rows as one long row,
-    so the first and last columns mean nothing.
+    All rows are taken as one long row, so the first and last columns mean nothing.
     """
-    width, flat = grey.shape[1], grey.reshape(1, -1)
+    width, flat = padded.shape[1], padded.reshape(1, -1)
     count = flat.size - 2 * width
-    neighbours = [flat[:, width + offset :][:, :count] for offset in (1, width, -1, -width)]
-    towards = np.empty((4, 1, count), np.uint8)
-    for axis, plane in enumerate(towards):
-        cv2.subtract(neighbours[axis], neighbours[axis - 2], dst=plane)
-    stacked = towards.reshape(1, -1)
-    for _ in range(_GAIN_DOUBLINGS):
-        cv2.add(stacked, stacked, dst=stacked)
-    sideways = cv2.max(towards[1], towards[3]), cv2.max(towards[0], towards[2])
-    planes = np.empty((DIRECTIONS, 1, count), np.uint8)
-    for axis, along in enumerate(towards):
-        cv2.subtract(along, sideways[axis % 2], dst=planes[2 * axis])
-        cv2.min(along, towards[(axis + 1) % 4], dst=planes[2 * axis + 1])
-    return planes.reshape(DIRECTIONS, -1, width)
+    neighbours = [flat[:, start : start + count] for start in (width + 1, 2 * width, width - 1, 0)]
+    towards = np.empty((4, 1, count), padded.dtype)
+    for axis in range(4):
+        cv2.subtract(neighbours[axis], neighbours[axis - 2], towards[axis])
+    return towards.reshape(4, -1, width)
 
 
-def cell_histograms(grey: Pixels) -> Floats:
-    """(8, cells): mean gradient in each direction, under a tent round each cell of 4x4 pixels, row by row."""
-    rows, columns = grey.shape[0] // CELL_PIXELS, grey.shape[1] // CELL_PIXELS
-    # The margin lets the planes be filtered as one tall image without bleeding into each other.
-    padded = cv2.copyMakeBorder(grey, 3, 3, 4, 4, cv2.BORDER_REFLECT)
-    planes = direction_planes(np.asarray(cv2.GaussianBlur(padded, (3, 3), 0)))
-    halved = cv2.resize(planes.reshape(-1, planes.shape[2]), None, fx=0.5, fy=0.5)
-    tents = cv2.GaussianBlur(halved, (3, 3), 0)
-    cells = np.empty((DIRECTIONS, rows + 1, columns), np.uint8)
-    cv2.resize(tents[1:-1, 2:-2], None, dst=cells.reshape(-1, columns)[:-1], fx=0.5, fy=0.5)
-    return np.asarray(cells[:, :-1].reshape(DIRECTIONS, -1) * _DIRECTION_SCALES)
+def stretch_to_squares(towards: Floats) -> None:
+    """Map each circle of float gradients to a square, evenly by angle, in place.
 
-
-def root_sift(histograms: Floats, grid: PatchGrid, frequencies: int) -> Floats:
-    """(patches, frequencies * 8), from (8, cells): RootSIFT in the lowest cosine frequencies of its cells.
-
-    With all 16 frequencies it is the full descriptor in another orthonormal basis.
+    The larger component becomes the length, so that `direction_planes` splits the length in proportion to the angle.
     """
-    spectrum = grid.pool(np.sqrt(histograms.T, order="C"), dct_basis(frequencies))
-    totals = histograms.sum(axis=0).take(grid.patch_cells).sum(axis=0) + PATCH_CELLS * _CONTRAST_FLOOR
-    return np.asarray(spectrum.transpose(1, 0, 2).reshape(len(totals), -1) * (LENGTH / np.sqrt(totals))[:, None])
+    east, south = towards[:2].reshape(2, 1, -1)
+    lengths, eighths = (np.asarray(plane, np.float32) for plane in cv2.cartToPolar(east, south))
+    eighths -= np.pi
+    np.abs(eighths, out=eighths)
+    eighths *= 4 / np.pi
+    eighths -= 2  # now from 2 in the east to -2 in the west
+    np.multiply(eighths.clip(-1, 1), lengths, out=east)
+    np.subtract(2, np.abs(eighths, out=eighths), out=eighths)
+    lengths *= eighths.clip(0, 1, out=eighths)
+    np.copysign(lengths, south, out=south)
+    np.negative(towards[:2], out=towards[2:])
 
 
-def sift_reorientation(frequencies: int, orientation: Orientation) -> SignedPermutation:
-    directions = np.arange(DIRECTIONS)
-    # Each step reflects the compass, and is undone here in reverse order.
-    for applied, axis in ((orientation.transpose, 2), (orientation.flip, 0), (orientation.mirror, 4)):
-        if applied:
-            directions = (axis - directions) % DIRECTIONS
-    return dct_reorientation(frequencies, orientation).outer(SignedPermutation.unsigned(directions))
+def direction_planes(towards: Planes) -> Planes:
+    """(8, height, width): each gradient split between its two nearest of 8 directions, clockwise from east.
+
+    A gradient (x, y) with x > y > 0 is (x - y) times (1, 0) plus y times (1, 1), which needs no angle.
+    """
+    rows = list(towards.reshape(4, 1, -1))
+    sideways = cv2.max(rows[1], rows[3]), cv2.max(rows[0], rows[2])
+    planes = np.empty((DIRECTIONS, *rows[0].shape), towards.dtype)
+    for axis, along in enumerate(rows):
+        cv2.subtract(along, sideways[axis % 2], planes[2 * axis])
+        cv2.min(along, rows[axis - 3], planes[2 * axis + 1])
+    if planes.dtype.kind == "f":
+        cv2.threshold(planes[:, 0], 0, 0, cv2.THRESH_TOZERO, planes[:, 0])
+    return planes.reshape(DIRECTIONS, *towards.shape[1:])
+
+
+def tent_means(planes: Planes, bin_size: int, kept: slice = slice(None)) -> Planes:
+    """Means of (height, width, ...) round the `kept` rows and columns, under a tent that reaches the next cells."""
+    if bin_size == 2:  # this tent is OpenCV's smallest Gaussian, which it computes in integers
+        return cv2.GaussianBlur(planes, (3, 3), 0, borderType=cv2.BORDER_REPLICATE)[kept, kept]
+    rows = cv2.filter2D(planes, -1, _tent(bin_size)[:, None], borderType=cv2.BORDER_REPLICATE)[kept]
+    return cv2.filter2D(rows, -1, _tent(bin_size)[None], borderType=cv2.BORDER_REPLICATE)[:, kept]
+
+
+@cache
+def _tent(bin_size: int) -> Floats:
+    return np.asarray((bin_size - np.abs(np.arange(1 - bin_size, bin_size))) / bin_size**2, np.float32)
+
+
+def clip_normalise(values: Floats, kept: NDArray[np.bool_], least_length: float) -> None:
+    """Lowe's normalisation, in place: to length 1, clip, and to length 1 again. What is not `kept` becomes zero."""
+    np.minimum(values, _CLIP * np.sqrt(np.vecdot(values, values))[..., None], out=values)
+    values *= (kept / (np.sqrt(np.vecdot(values, values)) + np.float32(least_length)))[..., None]
