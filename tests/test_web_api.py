@@ -1,8 +1,12 @@
 import csv
+import http.client
 import io
+import os
 import shutil
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -12,7 +16,7 @@ from PIL import Image
 from support import picture, write_pictures
 from web_support import AWKWARD_NAME, MARKUP, PLACED, id_of, serving, site_in, write_album, write_video
 
-from goldsearch.web import uploads
+from goldsearch.web import peers, uploads
 from goldsearch.web.guard import MOST_UPLOAD_BYTES
 from goldsearch.web.server import access_for
 
@@ -236,10 +240,49 @@ def test_other_sites_may_link_to_the_page_but_not_frame_it(site):
     assert response.status_code == 200 and "frame-ancestors 'none'" in response.headers["content-security-policy"]
 
 
-def test_any_address_but_loopback_gets_a_token():
-    assert [access_for(address, address, None, []).token for address in ("127.0.0.1", "::1")] == [None, None]
-    tokens = {access_for(address, address, None, []).token for address in ("0.0.0.0", "::", "192.0.2.1")}
-    assert len(tokens) == 3 and all(len(token) >= 32 for token in tokens)
+def test_only_on_plain_loopback_does_the_owner_go_without_a_token():
+    local = [access_for(address, address, None, []) for address in ("127.0.0.1", "::1")]
+    others = [access_for(address, address, None, []) for address in ("0.0.0.0", "::", "192.0.2.1")]
+    others += [access_for("localhost", "127.0.0.1", *rest) for rest in ((None, ["proxy"]), ("t" * 32, []))]
+    assert [access.admits_owner for access in local + others] == [True] * 2 + [False] * 5
+    assert len({access.token for access in local + others if len(access.token) >= 32}) == 7
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="only root can act as another user")
+def test_another_user_of_the_machine_needs_the_token(site):
+    with serving(site.collection.directory) as served, socket.socket() as own:
+        own.connect(("127.0.0.1", served.port))
+
+        def as_another_user(path, headers=()):
+            connection = http.client.HTTPConnection("127.0.0.1", served.port)
+            os.seteuid(65534)
+            try:
+                connection.sock = socket.socket()
+            finally:
+                os.seteuid(0)
+            with closing(connection):
+                connection.sock.connect(("127.0.0.1", served.port))
+                connection.request("GET", path, headers=dict(headers))
+                return connection.getresponse().status
+
+        assert as_another_user("/api/pulse") == as_another_user("/") == 401
+        assert as_another_user("/api/pulse", {"x-forwarded-for": "{}:{}".format(*own.getsockname())}) == 401
+        assert as_another_user("/api/pulse", {"authorization": f"Bearer {served.token}"}) == 200
+        assert as_another_user(f"/?token={served.token}") == 303
+        assert served.token not in served.url
+        welcome = httpx.get(f"{served.url}?token={served.token}", follow_redirects=True, trust_env=False)
+        assert welcome.status_code == 200 and "set-cookie" not in welcome.history[0].headers
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
+def test_a_client_that_has_hung_up_is_nobodys():
+    """Linux gives its socket to root."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        with socket.create_connection(listener.getsockname()) as client:
+            ends = client.getsockname(), client.getpeername()
+            assert peers.is_own(*ends)
+        assert not peers.is_own(*ends)
+        assert not peers.is_own(("127.0.0.1", 1), ends[1])
 
 
 def test_a_token_is_needed_for_everything(site):

@@ -73,6 +73,7 @@ class Site:
 
 @contextmanager
 def site_in(folder):
-    with Collection(folder / "index") as collection, serving(collection.directory) as served:  # noqa: SIM117
-        with httpx.Client(base_url=served.url, timeout=60, trust_env=False) as client:
+    with Collection(folder / "index") as collection, serving(collection.directory) as served:
+        address, bearer = served.url.partition("?")[0], {"authorization": f"Bearer {served.token}"}
+        with httpx.Client(base_url=address, headers=bearer, timeout=60, trust_env=False) as client:
             yield Site(folder / "photos", collection, served.url, client)

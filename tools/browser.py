@@ -19,7 +19,7 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", 
 class Served:
     url: str
     port: int
-    token: str | None
+    token: str
     process: subprocess.Popen
 
 

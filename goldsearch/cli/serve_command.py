@@ -13,12 +13,10 @@ from goldsearch.cli.output import counted, print_json, say
 
 def serve(
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8079,
-    host: Annotated[
-        str, Option(metavar="ADDRESS", help="Where to listen. Any address but loopback needs a token.")
-    ] = "127.0.0.1",
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
     token: Annotated[
         str | None,
-        Option(envvar="GOLDSEARCH_TOKEN", metavar="TEXT", help="Ask for this token, and not for a generated one."),
+        Option(envvar="GOLDSEARCH_TOKEN", metavar="TEXT", help="Ask everybody for this token, yourself too."),
     ] = None,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also answer to this host name, such as a proxy's.")
@@ -37,7 +35,7 @@ def serve(
         if as_json:
             print_json({"url": server.url, "port": server.listener.getsockname()[1], "token": server.access.token})
             sys.stdout.flush()
-        say(f"Serving {counted(files, 'file')} at {server.url} until you press Ctrl-C.")
+        say(f"Serving {counted(files, 'file')} at {server.link} until you press Ctrl-C.")
         if open_page:
             import threading
             import webbrowser

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from goldsearch.web import peers
 from goldsearch.web.replies import refusal
 
 UPLOADS = "/api/uploads"
@@ -28,9 +29,11 @@ _NEEDS_TOKEN = "This server needs its token. Open the whole address that `goldse
 
 @dataclass(frozen=True)
 class Access:
-    token: str | None = None
+    token: str
     names: frozenset[str] = frozenset()
     """Host names in lower case that are ours, besides localhost and the address that a request arrives at."""
+    admits_owner: bool = False
+    """Whether the programs of the user who runs the server need no token."""
 
 
 def is_loopback(host: str) -> bool:
@@ -72,16 +75,17 @@ class Guard:
         return refusal(403, "this server does not answer to that host name; `goldsearch serve --allow-host` adds one")
 
     def _stranger(self, request: Request) -> Response | None:
-        if (token := self.access.token) is None:
-            return None
-        # Browsers share cookies between the ports of a host.
-        cookie, is_page = f"goldsearch-{request.scope['server'][1]}", request.scope["path"] == "/"
+        token, is_page = self.access.token, request.scope["path"] == "/"
+        is_owner = self.access.admits_owner and peers.is_own(request.scope["client"], request.scope["server"])
+        # Browsers share cookies between the ports of a host, so none is set where none is needed.
+        cookie = f"goldsearch-{request.scope['server'][1]}"
         if is_page and _equal(request.query_params.get("token", ""), token):
             welcome = RedirectResponse("./", 303)
-            welcome.set_cookie(cookie, token, httponly=True, samesite="lax")
+            if not is_owner:
+                welcome.set_cookie(cookie, token, httponly=True, samesite="lax")
             return welcome
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if _equal(bearer, token) or _equal(request.cookies.get(cookie, ""), token):
+        if is_owner or _equal(bearer, token) or _equal(request.cookies.get(cookie, ""), token):
             return None
         denial = PlainTextResponse(_NEEDS_TOKEN, 401) if is_page else refusal(401, _NEEDS_TOKEN)
         denial.headers["www-authenticate"] = "Bearer"

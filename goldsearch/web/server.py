@@ -5,12 +5,13 @@ import re
 import secrets
 import socket
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import uvicorn
 
 from goldsearch.collection import Collection
 from goldsearch.errors import GoldsearchError
+from goldsearch.web import peers
 from goldsearch.web.app import create_app
 from goldsearch.web.guard import Access, is_loopback
 
@@ -24,11 +25,20 @@ class Server:
     access: Access
 
     @property
+    def link(self) -> str:
+        """The address with its token, which works for anybody."""
+        return f"{self._address}?token={self.access.token}"
+
+    @property
     def url(self) -> str:
-        """The address to open, with the token if there is one."""
+        """The address for this user's programs. It holds the token only if they need it."""
+        return self._address if self.access.admits_owner else self.link
+
+    @property
+    def _address(self) -> str:
         host, port = self.listener.getsockname()[:2]
         name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        return f"http://{name}:{port}/" + (f"?token={self.access.token}" if self.access.token else "")
+        return f"http://{name}:{port}/"
 
     def run(self, collection: Collection) -> None:
         config = uvicorn.Config(
@@ -37,6 +47,7 @@ class Server:
             access_log=False,
             server_header=False,
             ws="none",
+            proxy_headers=False,  # or any local client could name another as the sender of its request
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )
         uvicorn.Server(config).run([self.listener])
@@ -57,14 +68,15 @@ def listen(host: str, port: int, *, token: str | None = None, names: Iterable[st
         raise GoldsearchError(f"cannot listen on {host}, port {port}: {cause}; try another --port or --host") from error
     # Otherwise a reply's body waits 40 ms for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return Server(listener, access_for(host, str(address[0]), token, names))
+    access = access_for(host, str(address[0]), token, names)
+    return Server(listener, replace(access, admits_owner=access.admits_owner and peers.can_tell(listener)))
 
 
 def access_for(host: str, address: str, token: str | None, names: Iterable[str]) -> Access:
-    """Whatever other machines can reach, directly or under the name of a proxy, needs a token."""
+    """Once other machines can reach it, even its owner needs the token: a proxy's requests may be anybody's."""
     ours = {name.lower() for name in names}
-    if ours or not is_loopback(address):
-        token = token or secrets.token_urlsafe(24)
+    is_local = is_loopback(address) and not ours
+    if not is_local:
         machine = socket.gethostname().lower()
         ours |= {machine, f"{machine}.local"}
-    return Access(token, frozenset(ours | {host.lower()}))
+    return Access(token or secrets.token_urlsafe(24), frozenset(ours | {host.lower()}), is_local and token is None)
