@@ -115,6 +115,19 @@ class Concepts:
                 sets.append(finder.rows_showing())
         return set.intersection(*sets)
 
+    def are_trained(self, names: Sequence[str]) -> bool:
+        """Whether using these concepts needs no `catch_up`."""
+        return self._stale().isdisjoint(self._keys(names))
+
+    def catch_up(self, names: Sequence[str]) -> list[str]:
+        """Train those whose labels or recipe have changed without that, as any use of them does. Return their keys."""
+        keys, stale = self._keys(names), self._stale()
+        if stale.intersection(keys):
+            from goldsearch.teaching import catch_up
+
+            catch_up(self._open_store(), stale, needed=keys)
+        return keys
+
     def tag(
         self, *images: ImageLike, concepts: Sequence[str] = (), threshold: float = 0.5
     ) -> Iterator[Tagged | ImageError]:
@@ -124,7 +137,7 @@ class Concepts:
         """
         from goldsearch.tagging import tag
 
-        keys = self._ready([concepts] if isinstance(concepts, str) else concepts)
+        keys = self.catch_up([concepts] if isinstance(concepts, str) else concepts)
         if not keys:
             raise ConceptError("there are no concepts yet; teach one with `goldsearch concept train`")
         return tag(self._open_store(), images, keys, threshold)
@@ -166,17 +179,10 @@ class Concepts:
                 raise ConceptError(f"there is no concept named {name}; `goldsearch concept list` shows them")
         return list(dict.fromkeys(map(concept_key, names))) or list(records)
 
-    def _ready(self, names: Sequence[str]) -> list[str]:
-        """Their keys, after training any whose labels or recipe have changed without that."""
-        store, keys = self._open_store(), self._keys(names)
-        with store.reading() as snapshot:
+    def _stale(self) -> set[str]:
+        with self._open_store().reading() as snapshot:
             records = stored.concept_records(snapshot)
-            stale = {key for key, record in records.items() if record.trained != model_version(snapshot, record)}
-        if stale.intersection(keys):
-            from goldsearch.teaching import catch_up
-
-            catch_up(store, stale, needed=keys)
-        return keys
+            return {key for key, record in records.items() if record.trained != model_version(snapshot, record)}
 
     def _described(self, keys: Iterable[str]) -> list[Concept]:
         with self._open_store().reading() as snapshot:
@@ -187,7 +193,7 @@ class Concepts:
     def _finder(self, name: str, top: int, under: PathLike | None) -> Iterator[Finder]:
         if top < 1:
             raise ValueError(f"top must be more than 0, not {top}")
-        store, keys = self._open_store(), self._ready([name])
+        store, keys = self._open_store(), self.catch_up([name])
         [scores] = all_scores(store, keys)
         with store.reading() as snapshot:
             within = Filter(snapshot, under)

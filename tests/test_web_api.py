@@ -3,12 +3,16 @@ import http.client
 import io
 import os
 import shutil
+import signal
 import socket
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+import anyio
 import httpx
 import numpy as np
 import pytest
@@ -16,7 +20,10 @@ from PIL import Image
 from support import picture, write_pictures
 from web_support import AWKWARD_NAME, MARKUP, PLACED, id_of, serving, site_in, write_album, write_video
 
+from goldsearch import Collection
+from goldsearch.errors import DecodeError
 from goldsearch.web import peers, uploads
+from goldsearch.web.apart import Apart
 from goldsearch.web.guard import MOST_UPLOAD_BYTES
 from goldsearch.web.server import access_for
 
@@ -87,10 +94,54 @@ def test_an_upload_is_searched_with_and_not_indexed(site):
 def test_the_least_used_uploads_make_room(monkeypatch):
     monkeypatch.setattr(uploads, "_MOST_UPLOADS", 2)
     kept = uploads.Uploads()
-    first, second = (kept.add(png(picture(seed))).id for seed in (0, 1))
+    all_three = [uploads.Upload(uploads.examined(data), data) for data in (png(picture(seed)) for seed in range(3))]
+    first, second, _ = (upload.entry.id for upload in all_three)
+    kept.add(all_three[0])
+    kept.add(all_three[1])
     kept.get(first)
-    kept.add(png(picture(2)))
+    kept.add(all_three[2])
     assert kept.get(first) and not kept.get(second)
+
+
+def test_a_decoder_that_crashes_or_hangs_costs_one_request():
+    async def requests():
+        apart = Apart(patience=20)
+        with pytest.raises(DecodeError, match="crashed"):
+            await anyio.to_thread.run_sync(apart.decode, partial(signal.raise_signal, signal.SIGTERM))
+        with pytest.raises(DecodeError, match="timed out"):
+            await anyio.to_thread.run_sync(Apart(patience=0.5).decode, partial(time.sleep, 600))
+        assert await anyio.to_thread.run_sync(apart.decode, os.getpid) != os.getpid()
+
+    anyio.run(requests)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_server_leaves_uploads_video_frames_and_training_to_other_processes(tmp_path, monkeypatch):
+    write_pictures(tmp_path / "photos", range(6))
+    write_video(tmp_path / "photos" / "film.webm", [60], 1)
+    with Collection(tmp_path / "index") as collection:
+        collection.index(tmp_path / "photos", workers=1)
+        with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+            patch.setattr("goldsearch.teaching.learn", lambda *_: 1 / 0)
+            collection.concepts.train("interrupted", yes=tmp_path / "photos" / "1.jpg")
+    (tmp_path / "selectors.py").write_text("raise SystemExit")
+    first, film = (id_of(tmp_path / "photos" / name) for name in ("0.jpg", "film.webm"))
+    with serving(tmp_path / "index", folder=tmp_path) as served:
+        client = httpx.Client(base_url=f"{served.url}api", timeout=60, trust_env=False)
+        client.post("uploads", content=(tmp_path / "photos" / "film.webm").read_bytes() + bytes(4)).raise_for_status()
+        client.get(f"pictures/{film}/thumbnail").raise_for_status()
+        client.get("search", params={"like": first, "concept": "interrupted"}).raise_for_status()
+        client.post("concepts/labels", json={"name": "new", "yes": [first]}).raise_for_status()
+        pid = served.process.pid
+        helpers = [child for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()]
+        server, *others = (Path(f"/proc/{number}/maps").read_text() for number in (pid, *helpers))
+    assert [name in server for name in ("faiss", "sklearn", "/av/")] == [True, False, False]
+    assert [name in "".join(others) for name in ("faiss", "sklearn", "/av/")] == [False, True, True]
+
+
+def test_a_video_example_gets_the_stretches_that_it_shares(site):
+    [hit] = site.get("search", like=site.id("film.webm"), top=1)
+    assert hit["overlaps"] == [{"query_start": 0, "query_end": 6, "start": 0, "end": 6}]
 
 
 def test_a_video_gives_the_frame_of_a_moment(site):

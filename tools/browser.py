@@ -24,10 +24,22 @@ class Served:
 
 
 @contextmanager
-def serving(index: Path, *options: str) -> Iterator[Served]:
+def serving(index: Path, *options: str, folder: Path | None = None) -> Iterator[Served]:
     """Run `goldsearch serve` on a free port. It must end quietly on Ctrl-C, having complained of nothing."""
-    command = [sys.executable, "-m", "goldsearch", "serve", "--port", "0", "--json", "--index", str(index), *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "goldsearch",
+        "serve",
+        "--port",
+        "0",
+        "--json",
+        "--index",
+        str(index),
+        *options,
+    ]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, cwd=folder) as process:
         try:
             first_line = process.stdout.readline()
             assert first_line, process.stderr.read()

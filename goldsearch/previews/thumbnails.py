@@ -1,6 +1,10 @@
 """Small JPEGs of any picture or video frame, made on demand. Those of indexed files are kept in the index's cache."""
 
 import io
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 from PIL import Image
 
@@ -15,6 +19,9 @@ from goldsearch.store.cache import Cache
 SMALL, LARGE = 448, 1600
 """The long side, in pixels."""
 
+Runner: TypeAlias = Callable[[Callable[[], Pixels]], Pixels]
+"""Calls a function that decodes, perhaps in another process."""
+
 _KEY = b"thumbnail1"
 _QUALITY = 82
 
@@ -24,19 +31,26 @@ def thumbnail_of(image: ImageLike, side: int) -> bytes:
     return _jpeg(portion(image, None, fitting(side))[0], side)
 
 
-def thumbnail(catalogue: Catalogue, cache: Cache, digest: bytes, side: int, time: float | None = None) -> bytes:
+def thumbnail(
+    catalogue: Catalogue, cache: Cache, digest: bytes, side: int, time: float | None = None, run: Runner = operator.call
+) -> bytes:
     """For an indexed content; of a video, the frame at `time`. It stays available while the file is offline."""
     catalogue.places(digest)  # the cache also holds what has left the index
     key = b"%b%b%d@%d" % (_KEY, digest, side, -1 if time is None else 1000 * time)
     if (jpeg := cache.get(key)) is None:
-        cache.put(key, jpeg := _jpeg(pixels_of(catalogue, digest, side, time), side))
+        cache.put(key, jpeg := _jpeg(pixels_of(catalogue, digest, side, time, run), side))
     return jpeg
 
 
-def pixels_of(catalogue: Catalogue, digest: bytes, side: int, time: float | None) -> Pixels:
+def pixels_of(catalogue: Catalogue, digest: bytes, side: int, time: float | None, run: Runner) -> Pixels:
+    """A picture has been decoded safely once, to index it. Most frames of a video have not, so they go to `run`."""
     path = catalogue.readable_path(digest)
-    if time is None or catalogue.entry(digest).kind != "video":
-        return portion(path, None, fitting(side))[0]
+    if catalogue.entry(digest).kind == "video":
+        return run(partial(_frame, path, time, side))
+    return portion(path, None, fitting(side))[0]
+
+
+def _frame(path: str, time: float | None, side: int) -> Pixels:
     from goldsearch.media.video import frame_at
 
     return frame_at(path, time, fitting(side)).pixels

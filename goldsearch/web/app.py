@@ -15,6 +15,7 @@ import goldsearch
 from goldsearch.collection import Collection
 from goldsearch.errors import GoldsearchError
 from goldsearch.web import concept_routes, duplicate_routes, picture_routes, search_routes, status_routes
+from goldsearch.web.apart import Apart
 from goldsearch.web.guard import Access, Guard
 from goldsearch.web.replies import Problem, explain
 from goldsearch.web.services import Services
@@ -27,7 +28,7 @@ mimetypes.add_type("text/javascript", ".js")
 def create_app(collection: Collection, access: Access) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.services = Services(collection, Uploads())
+        app.state.services = Services(collection, Uploads(), Apart())
         yield
         app.state.services.close()
 

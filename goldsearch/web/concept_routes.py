@@ -1,5 +1,6 @@
 """Teach concepts, and browse by them. Names travel as parameters, since they may hold slashes and dots."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -8,6 +9,7 @@ from pydantic import BaseModel, Field
 from goldsearch.classifying import Concept
 from goldsearch.errors import ConceptError
 from goldsearch.store.labels import concept_key
+from goldsearch.web import training
 from goldsearch.web.replies import Reply
 from goldsearch.web.services import MOST_HITS, Id, Match, Shared
 
@@ -36,10 +38,7 @@ def label_pictures(services: Shared, labelling: Labelling) -> Reply:
     yes, no, retract = (list(map(services.path_for, ids)) for ids in (labelling.yes, labelling.no, labelling.retract))
     if not (yes or no or retract):
         raise ConceptError("give at least one picture to label")
-    if yes or no:
-        concepts.train(labelling.name, yes=yes, no=no)
-    if retract:
-        concepts.unlabel(labelling.name, *retract)
+    services.apart.train(partial(training.label, services.collection.directory, labelling.name, yes, no, retract))
     return Reply(next(found for found in concepts.all() if concept_key(found.name) == concept_key(labelling.name)))
 
 
@@ -53,10 +52,12 @@ def remove_concept(services: Shared, name: str) -> Reply:
 @router.get("/pictures", response_model=list[Match])
 def find_concept(services: Shared, name: str, top: Top = 10) -> Reply:
     """The files most likely to show a concept. Each score is a probability."""
+    services.prepare_concepts(name)
     return Reply(services.matches(services.collection.concepts.find(name, top=top)))
 
 
 @router.get("/suggestions", response_model=list[Match])
 def suggest_labels(services: Shared, name: str, top: Top = 10) -> Reply:
     """The unlabelled pictures whose labels would teach a concept the most."""
+    services.prepare_concepts(name)
     return Reply(services.matches(services.collection.concepts.suggest(name, top=top)))

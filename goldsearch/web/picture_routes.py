@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Literal
 
 from anyio import to_thread
@@ -15,6 +16,7 @@ from goldsearch.previews.listing import Page
 from goldsearch.previews.thumbnails import LARGE, SMALL, thumbnail, thumbnail_of
 from goldsearch.web.replies import Reply
 from goldsearch.web.services import LONGEST_VIDEO_SECONDS, MOST_HITS, Id, Shared
+from goldsearch.web.uploads import Upload, examined
 
 router = APIRouter(tags=["pictures"])
 
@@ -59,8 +61,8 @@ async def get_thumbnail(
 
     def draw() -> bytes:
         if upload := services.uploads.get(id):
-            return thumbnail_of(upload.data, side)
-        return thumbnail(services.catalogue, services.cache, bytes.fromhex(id), side, time)
+            return services.apart.decode(partial(thumbnail_of, upload.data, side))
+        return thumbnail(services.catalogue, services.cache, bytes.fromhex(id), side, time, services.apart.decode)
 
     jpeg = await to_thread.run_sync(draw, limiter=services.drawing)
     return Response(jpeg, media_type="image/jpeg", headers={"cache-control": "private, max-age=86400, immutable"})
@@ -85,4 +87,7 @@ def get_file(services: Shared, id: Id) -> Response:
 @router.post("/uploads", response_model=Entry, openapi_extra={"requestBody": {"content": {"image/*": _BINARY}}})
 async def upload_picture(services: Shared, request: Request) -> Reply:
     """Send a picture's bytes as the body, and get an id to search with. It is not added to the index."""
-    return Reply(await to_thread.run_sync(services.uploads.add, await request.body(), limiter=services.drawing))
+    data = await request.body()
+    entry = await to_thread.run_sync(services.apart.decode, partial(examined, data), limiter=services.drawing)
+    services.uploads.add(Upload(entry, data))
+    return Reply(entry)

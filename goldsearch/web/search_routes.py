@@ -54,6 +54,7 @@ def _answer(services: Services, asked: Search) -> list[Match]:
         # `Collection.search` would cut the box from every example.
         first, box = portion(first, box, fitting(LARGE))[0], None
     unlike = [_example(services, id) for id in asked.unlike]
+    services.prepare_concepts(*asked.concept)
     hits = services.collection.search(
         first, *others, unlike=unlike, box=box, verify=asked.verify, concept=asked.concept, top=asked.top
     )
@@ -67,7 +68,7 @@ def _example(services: Services, id: str) -> ImageLike:
 
 def _frame(services: Services, video: Entry, time: float, box: Box | None) -> tuple[Pixels, Box | None]:
     """One frame, and the box in the pixels that it was decoded to."""
-    pixels = pixels_of(services.catalogue, bytes.fromhex(video.id), LARGE, time)
+    pixels = pixels_of(services.catalogue, bytes.fromhex(video.id), LARGE, time, services.apart.decode)
     if box is None:
         return pixels, None
     across, down = pixels.shape[1] / video.width, pixels.shape[0] / video.height

@@ -12,6 +12,7 @@ import uvicorn
 from goldsearch.collection import Collection
 from goldsearch.errors import GoldsearchError
 from goldsearch.web import peers
+from goldsearch.web.apart import ignore_the_working_folder
 from goldsearch.web.app import create_app
 from goldsearch.web.guard import Access, is_loopback
 
@@ -41,6 +42,7 @@ class Server:
         return f"http://{name}:{port}/"
 
     def run(self, collection: Collection) -> None:
+        ignore_the_working_folder()
         config = uvicorn.Config(
             create_app(collection, self.access),
             log_config=None,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated
 
 from anyio import CapacityLimiter
@@ -16,6 +16,8 @@ from goldsearch.previews.catalogue import Catalogue, Entry
 from goldsearch.previews.listing import Listing
 from goldsearch.search.hits import Hit, Outline
 from goldsearch.store.cache import Cache
+from goldsearch.web import training
+from goldsearch.web.apart import Apart
 from goldsearch.web.duplicate_scans import Scans
 from goldsearch.web.uploads import Uploads
 
@@ -25,21 +27,35 @@ LONGEST_VIDEO_SECONDS = 1e7
 
 
 @dataclass(frozen=True)
+class Stretch:
+    """In seconds."""
+
+    query_start: float
+    query_end: float
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
 class Match(Entry):
-    """A file that was found. `outline` is in its own pixels, and `time` is a video's matching moment in seconds."""
+    """A file that was found. `outline` is in its own pixels, and `time` is a video's matching moment in seconds.
+
+    `overlaps` are the stretches that a video shares with a video example.
+    """
 
     score: float
     inliers: int | None
     outline: Outline | None
     time: float | None
+    overlaps: list[Stretch]
 
 
 class Services:
-    def __init__(self, collection: Collection, uploads: Uploads) -> None:
+    def __init__(self, collection: Collection, uploads: Uploads, apart: Apart) -> None:
         self.collection = collection
         self.catalogue = Catalogue(collection.directory)
         self.listing = Listing(self.catalogue)
-        self.uploads = uploads
+        self.uploads, self.apart = uploads, apart
         self._inode = self.catalogue.inode()
         self.scans = Scans(collection, self.catalogue)
         # Each kind of heavy work has its own queue, so that a screenful of thumbnails does not hold up a search.
@@ -55,7 +71,7 @@ class Services:
         if self.catalogue.inode() == self._inode:
             return self
         self.scans.stop()
-        return Services(Collection(self.collection.directory), self.uploads)
+        return Services(Collection(self.collection.directory), self.uploads, self.apart)
 
     def close(self) -> None:
         self.scans.stop()
@@ -70,10 +86,16 @@ class Services:
                 inliers=hit.inliers,
                 outline=hit.outline,
                 time=hit.time,
+                overlaps=[Stretch(*overlap) for overlap in hit.overlaps],
             )
             for hit, entry in zip(hits, self.catalogue.at(hit.path for hit in hits), strict=True)
             if entry
         ]
+
+    def prepare_concepts(self, *names: str) -> None:
+        """Call this before using concepts, or a stale one would be trained in this process."""
+        if names and not self.collection.concepts.are_trained(names):
+            self.apart.train(partial(training.catch_up, self.collection.directory, names))
 
     def path_for(self, id: str) -> str:
         return self.catalogue.example_paths(bytes.fromhex(id))[0]

@@ -1,11 +1,13 @@
 """Pictures that were sent to search with. They stay in memory, so that such a search has an address like any other."""
 
+import io
 import threading
 from collections import OrderedDict
 from typing import NamedTuple
 
 from goldsearch.media.decode import decode
 from goldsearch.media.fingerprint import digest_of
+from goldsearch.media.formats import video_container
 from goldsearch.previews.catalogue import Entry
 from goldsearch.previews.thumbnails import SMALL, fitting
 
@@ -18,24 +20,32 @@ class Upload(NamedTuple):
     data: bytes
 
 
+def examined(data: bytes) -> Entry:
+    """Decode all that a search with it will, so that a file that crashes a decoder does so here."""
+    picture = decode(data, fitting(SMALL))
+    if video_container(data[:16]):
+        from goldsearch.media.video import open_video
+
+        with open_video(io.BytesIO(data), fitting(SMALL)) as video:
+            for _ in video.samples(lambda: None):
+                pass
+    shape = picture.width, picture.height, picture.format
+    return Entry(digest_of(data).hex(), "", "image", *shape, len(data), picture.taken, offline=False)
+
+
 class Uploads:
     """Those that have gone unused for longest make room. Safe to share between threads."""
 
     def __init__(self) -> None:
         self._kept: OrderedDict[str, Upload] = OrderedDict()
-        self._changing, self._decoding = threading.Lock(), threading.Lock()
+        self._changing = threading.Lock()
 
-    def add(self, data: bytes) -> Entry:
-        with self._decoding:  # a few bytes may hold very many pixels
-            picture = decode(data, fitting(SMALL))
-        shape = picture.width, picture.height, picture.format
-        entry = Entry(digest_of(data).hex(), "", "image", *shape, len(data), picture.taken, offline=False)
+    def add(self, upload: Upload) -> None:
         with self._changing:
-            self._kept[entry.id] = Upload(entry, data)
-            self._kept.move_to_end(entry.id)
+            self._kept[upload.entry.id] = upload
+            self._kept.move_to_end(upload.entry.id)
             while len(self._kept) > _MOST_UPLOADS or sum(len(kept.data) for kept in self._kept.values()) > _MOST_BYTES:
                 self._kept.popitem(last=False)
-        return entry
 
     def get(self, id: str) -> Upload | None:
         with self._changing:
