@@ -65,10 +65,14 @@ def upper(matrix):
     return (matrix * np.where(np.eye(SIZE), 1, 2**0.5))[np.triu_indices(SIZE)]
 
 
+def flattened(mean, covariance):
+    return np.concatenate([mean, upper(logm(covariance))])
+
+
 def gold(weights, whitening=None):
     covariance = np.cov(X.T, aweights=weights, bias=True) + UNITS["ridge"] * np.eye(SIZE)
     covariance = covariance if whitening is None else whitening @ covariance @ whitening
-    return np.concatenate([np.average(X, axis=0, weights=weights), upper(logm(covariance))])
+    return flattened(np.average(X, axis=0, weights=weights), covariance)
 
 
 @pytest.mark.parametrize(("parts", "kept"), [("both", slice(None)), ("mean", slice(5)), ("covariance", slice(5, None))])
@@ -99,7 +103,20 @@ def test_mixture_gold_is_equations_12_to_14():
     assert_points_like(encoded(encoder), map(gold, posteriors(model.weights, model.means, model.variances)), 3e-3)
 
 
-def test_a_component_that_a_picture_leaves_empty_is_zero():
+def test_a_component_that_a_picture_leaves_empty_is_the_backgrounds():
+    encoder = fitted(MixtureGold(components=COMPONENTS, prior=10.0, **WHOLE, **UNITS))
+    model = encoder.background
+    values = model.means[2] + LOCAL.values[:50] / 100
+    found = encoded(encoder, LocalDescriptors(values, LOCAL.positions[:50]))
+    means, covariances = model.means.astype(np.float64), np.array(list(map(np.diag, model.variances)), np.float64)
+    means[2] = (values.sum(axis=0) + 10 * model.means[2]) / 60
+    gaps, shift = values - means[2], model.means[2] - means[2]
+    covariances[2] = (gaps.T @ gaps + 10 * (covariances[2] + np.outer(shift, shift))) / 60
+    assert_points_like(found, map(flattened, means, covariances + UNITS["ridge"] * np.eye(SIZE)), 3e-3)
+    assert not encoded(encoder, LocalDescriptors(values[:0], LOCAL.positions[:0])).any()
+
+
+def test_without_a_prior_an_empty_component_is_zero_as_stored_indexes_have_it():
     encoder = fitted(MixtureGold(components=COMPONENTS, **WHOLE, **UNITS))
     values = encoder.background.means[2] + LOCAL.values[:50] / 100
     vector = encoded(encoder, LocalDescriptors(values, LOCAL.positions[:50]))
@@ -175,7 +192,7 @@ KINDS = [Vlad, Fisher, Ehg, BagOfWords, Llc, SuperVector, Vlat, MixtureGold]
 
 
 def on_a_pyramid(kind):
-    extra = {"level_weights": (1.0, 1.0, 1.0), **UNITS} if kind is MixtureGold else {}
+    extra = {"level_weights": (1.0, 1.0, 1.0), "prior": 10.0, **UNITS} if kind is MixtureGold else {}
     return fitted(kind(components=6, levels=PYRAMID, soft=False, **extra))
 
 

@@ -11,15 +11,13 @@ from goldsearch.descriptors.local import LocalDescriptors
 from goldsearch.encoders import pyramid
 from goldsearch.encoders.background import Background, fit_mixture
 from goldsearch.encoders.codebook import SAMPLE_PER_COMPONENT, background_arrays, background_of
-from goldsearch.encoders.gaussian import Gaussians, weighted_gaussians
+from goldsearch.encoders.gaussian import Gaussians, pooled, weighted_gaussians
 from goldsearch.encoders.gold import Gold
 from goldsearch.encoders.normalise import pyramid_normalised
 from goldsearch.parameters import Arrays, require_within
 from goldsearch.symmetry import Orientation, SignedPermutation
 
 _LEAST_POSTERIOR = 1e-3
-# Equations 13 and 14 divide by the weight. A component with less than one descriptor's worth gives zeros instead.
-_LEAST_WEIGHT = 1
 
 
 @dataclass(frozen=True)
@@ -29,10 +27,17 @@ class MixtureGold(Gold):
     kind: ClassVar[str] = "mixture"
 
     components: int = 16
+    prior: float = 0.0
+    """How many descriptors' worth of its background component each Gaussian starts with.
+
+    Equations 13 and 14 divide by a weight that is often nearly 0. With no prior, a weight below 1 gives zeros, far
+    from any logarithm, so a vector mostly tells which components are empty. Indexes without this key hold those.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_within(self, "components", 1, 1024)
+        require_within(self, "prior", 0, 1e6)
 
     @property
     def least_sample(self) -> int:
@@ -56,9 +61,21 @@ class MixtureGold(Gold):
         return Gaussians(*map(np.concatenate, zip(*((g.weights, g.means, g.covariances) for g in found), strict=True)))
 
     def finish(self, summary: Gaussians) -> Floats:
-        vectors = self.flattened(summary) * (summary.weights >= _LEAST_WEIGHT)[:, None]
+        if self.prior:
+            vectors = self.flattened(pooled(summary, self._priors))
+        else:
+            vectors = self.flattened(summary) * (summary.weights >= 1)[:, None]
         regions = np.concatenate(np.split(vectors, self.components), axis=1)
-        return pyramid_normalised(regions, self.power, self.region_weights)
+        is_filled = summary.weights.reshape(self.components, -1).any(axis=0)
+        return pyramid_normalised(regions, self.power, self.region_weights * is_filled)
+
+    @cached_property
+    def _priors(self) -> Gaussians:
+        """The background's components, laid out as a summary."""
+        model, regions = self.background, len(self.region_weights)
+        covariances = model.variances[:, :, None] * np.eye(model.means.shape[1], dtype=np.float32)
+        weights = np.full(self.components * regions, self.prior, np.float32)
+        return Gaussians(weights, model.means.repeat(regions, axis=0), covariances.repeat(regions, axis=0))
 
     def reorientation(self, orientation: Orientation, descriptors: SignedPermutation) -> None:
         """A fitted background has no symmetry."""
