@@ -46,6 +46,11 @@ class Background:
         members[self.nearest(values), np.arange(len(values))] = 1
         return members
 
+    def centred(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
+        """From `moments` of order 2, the sums of 1, of x - mean and of (x - mean)^2."""
+        counts, firsts, squares = _split_moments(sums)
+        return counts, firsts - counts * self.means, squares - 2 * firsts * self.means + counts * self.means**2
+
     @cached_property
     def _log_density(self) -> tuple[Floats, Floats, Floats]:
         """The coefficients of x^2, of x and of 1."""
@@ -82,7 +87,7 @@ def moments(values: Floats, assign: Callable[[Floats], Floats], components: int,
     return sums
 
 
-def split_moments(sums: Floats) -> tuple[Floats, Floats, Floats]:
+def _split_moments(sums: Floats) -> tuple[Floats, Floats, Floats]:
     """The three sums of `moments` of order 2. The first keeps an axis of length 1."""
     size = sums.shape[-1] // 2
     return sums[..., :1], sums[..., 1 : 1 + size], sums[..., 1 + size :]
@@ -111,7 +116,7 @@ def _maximised(
     """Assign and re-estimate in turn. A component that gets no descriptor stays where it was."""
     floor = _VARIANCE_FLOOR * sample.var(axis=0).mean() + _TINY
     for _ in range(steps):
-        counts, sums, squares = split_moments(moments(sample, assignment(model), len(model.means), 2))
+        counts, sums, squares = _split_moments(moments(sample, assignment(model), len(model.means), 2))
         masses = np.maximum(counts, np.float32(0.5))
         means = np.where(counts > 0.5, sums / masses, model.means)
         model = Background(masses[:, 0] / masses.sum(), means, np.maximum(squares / masses - means**2, floor))

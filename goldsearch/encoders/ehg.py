@@ -11,7 +11,7 @@ import numpy as np
 
 from goldsearch.arrays import Floats
 from goldsearch.descriptors.local import LocalDescriptors
-from goldsearch.encoders.background import Background, moments, split_moments
+from goldsearch.encoders.background import Background, moments
 from goldsearch.encoders.codebook import MeanAndVariance
 from goldsearch.encoders.normalise import l2_normalised, power_normalised
 from goldsearch.parameters import require_within
@@ -40,11 +40,10 @@ class Ehg(MeanAndVariance):
 
     def adapted(self, sums: Floats) -> Background:
         """One MAP step under the priors of equations 1 and 2, with T = r, from one region's moments."""
-        counts, firsts, seconds = split_moments(sums)
+        counts, residuals, scatter = self.background.centred(sums)
         prior, strength = self.background, self.relevance * max(float(counts.sum()), 1)
         # Kept as differences from the prior, since a strong prior leaves little else above float32's rounding.
-        shifts = (firsts - counts * prior.means) / (counts + strength)
-        scatter = seconds - 2 * firsts * prior.means + counts * prior.means**2
+        shifts = residuals / (counts + strength)
         variances = (scatter + strength * prior.variances) / (counts + strength) - shifts**2
         weights = (counts[:, 0] + strength * prior.weights) / (counts.sum() + strength)
         return Background(weights, prior.means + shifts, np.maximum(variances, prior.variances / 1000))

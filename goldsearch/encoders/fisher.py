@@ -11,7 +11,6 @@ import numpy as np
 
 from goldsearch.arrays import Floats
 from goldsearch.descriptors.local import LocalDescriptors
-from goldsearch.encoders.background import split_moments
 from goldsearch.encoders.codebook import MeanAndVariance
 
 
@@ -24,8 +23,8 @@ class Fisher(MeanAndVariance):
         return self.sums(descriptors, 2)
 
     def finish(self, summary: Floats) -> Floats:
-        counts, sums, squares = split_moments(summary)
-        weights, means, variances = self.background.weights[:, None], self.background.means, self.background.variances
-        by_mean = (sums - counts * means) / np.sqrt(weights * variances)
-        by_variance = ((squares - 2 * sums * means + counts * means**2) / variances - counts) / np.sqrt(2 * weights)
+        counts, residuals, scatter = self.background.centred(summary)
+        weights, variances = self.background.weights[:, None], self.background.variances
+        by_mean = residuals / np.sqrt(weights * variances)
+        by_variance = (scatter / variances - counts) / np.sqrt(2 * weights)
         return self.normalised(self.chosen(by_mean, by_variance))

@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from goldsearch.arrays import Floats
 from goldsearch.descriptors.local import LocalDescriptors
-from goldsearch.encoders.background import split_moments
 from goldsearch.encoders.codebook import MeanAndVariance
 
 
@@ -22,9 +19,7 @@ class Vlad(MeanAndVariance):
         return self.sums(descriptors, 1 if self.parts == "mean" else 2)
 
     def finish(self, summary: Floats) -> Floats:
-        centres = self.background.means
         if self.parts == "mean":
-            return self.normalised(summary[..., 1:] - summary[..., :1] * centres)
-        counts, sums, squares = split_moments(summary)
-        spreads = squares - 2 * sums * centres + counts * (np.square(centres) - self.background.variances)
-        return self.normalised(self.chosen(sums - counts * centres, spreads))
+            return self.normalised(summary[..., 1:] - summary[..., :1] * self.background.means)
+        counts, residuals, scatter = self.background.centred(summary)
+        return self.normalised(self.chosen(residuals, scatter - counts * self.background.variances))
