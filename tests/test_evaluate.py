@@ -10,14 +10,17 @@ from sklearn.svm import SVC
 from support import picture
 
 from goldsearch import GoldsearchError, describe, load_recipe
+from goldsearch.evaluation import variants
 from goldsearch.evaluation.classification import Svm, class_rates, class_split
+from goldsearch.evaluation.compaction import compacted
 from goldsearch.evaluation.datasets import Classes, Item, Query, Retrieval
 from goldsearch.evaluation.layouts import read_dataset
 from goldsearch.evaluation.metrics import eleven_point_average_precision, mean_class_rate, ranked_average_precision
 from goldsearch.evaluation.protocols import evaluate
 from goldsearch.evaluation.retrieval import retrieval_scores
-from goldsearch.evaluation.vectors import compacted
+from goldsearch.evaluation.vectors import Describing
 from goldsearch.indexing.fitting import fit_recipe
+from goldsearch.indexing.report import no_progress
 
 
 def shot(path, scene, view=0):
@@ -71,10 +74,23 @@ def test_l2_and_cosine_rank_differently_and_ties_never_help():
 def test_compaction_keeps_inner_products():
     vectors = (np.random.default_rng(0).normal(1, 1, (20, 500)) / 30).astype(np.float32)
     vectors[3], vectors[7] = vectors[4], 0
-    short = compacted(vectors)
+    short = compacted(np.hsplit(vectors, [7, 300]), 20)
     assert short.shape == (20, 20)
     np.testing.assert_allclose(short @ short.T, vectors @ vectors.T, atol=1e-4)
     assert not short[7].any()
+
+
+def test_variants_described_together_equal_those_described_alone(scenes, tmp_path):
+    Image.fromarray(np.pad(picture(0, (60, 40)), ((0, 80), (0, 100), (0, 0)))).save(scenes / "mostly blank.png")
+    base = load_recipe("paper").varied(descriptors={"bin_sizes": [4]}, encoder={"level_weights": [3, 2, 1]})
+    changes = [{}, {"power": 1.0}, {"parts": "covariance"}, {"parts": "mean", "power": 0.3}, {"soft": False}]
+    recipes = [base.varied(encoder=change) for change in changes]
+    assert len(set(variants.stems(recipes))) == 2
+    items = read_dataset("groups", scenes).items[:3]
+    together = Describing(items, [], tmp_path, 1, no_progress).vectors(recipes)
+    for recipe, found in zip(recipes, together, strict=True):
+        alone = np.array([describe(item.paths[0], recipe) for item in items])
+        np.testing.assert_allclose(found @ found.T, alone @ alone.T, atol=1e-4)
 
 
 def test_the_caltech_protocol_agrees_with_libsvm():
@@ -130,26 +146,33 @@ def test_oxford_crops_queries_and_ignores_junk(tmp_path):
         read_dataset("oxford", tmp_path)
 
 
-def test_cc_web_video_pools_keyframes_and_ranks_within_a_query(tmp_path):
+def test_cc_web_video_pools_keyframes_and_ranks_within_a_query(tmp_path, caplog):
     videos, lines = {1: (0, 1), 2: (1, 0), 3: (0, 5), 104: (0, 1), 105: (6, 7)}, []
     for video, frames in videos.items():
         for number, scene in enumerate(frames):
             shot(tmp_path / "Keyframes" / str(video // 100) / f"{video}_{number}_RKF.jpg", scene, video == 2)
             lines.append(f"{len(lines) + 1}\t{video}_{number}_RKF\t{video}\t1_{video}_Y\r\n")
+    lines += ["11\t2_2_RKF\t2\t1_2_Y\r\n", "12\t2_3_RKF\t2\t1_2_Y\r\n"]
+    write(tmp_path / "Keyframes" / "0" / "2_2_RKF.jpg", "a failed download")
     write(tmp_path / "Shot_Info.txt", "".join(lines))
     write(tmp_path / "Seed.txt", "1*\t1\n")
     write(tmp_path / "GT" / "GT1.rst", "1\tE\n2\tS\n3\tX\n4\t-1\n105\tX\n")
     dataset = read_dataset("cc-web-video", tmp_path)
-    assert dataset.queries == [Query(0, [1], [], [1, 2, 4])]
+    assert dataset.queries == [Query(0, [0, 1], [], [0, 1, 2, 4])]
     assert values(dataset) == [100]
+    assert "1 of the 12 keyframes are missing" in caplog.text
+    assert "2_2_RKF.jpg" in caplog.text
 
 
 def test_caltech256_leaves_out_its_clutter(tmp_path):
+    top = tmp_path / "caltech256" / "256_ObjectCategories"
     for scene, name in enumerate(("001.ak47", "002.flag", "257.clutter")):
         for view in range(4):
-            shot(tmp_path / "256_ObjectCategories" / name / f"{view}.jpg", scene, view)
+            shot(top / name / f"{view}.jpg", scene, view)
+    (top / "002.flag" / "greg" / "vision309").mkdir(parents=True)  # the archive has such strays
+    write(top / "002.flag" / "RENAME2", "#!/usr/bin/perl")
     dataset = read_dataset("caltech256", tmp_path)
-    assert dataset.names == ["001.ak47", "002.flag"]
+    assert (dataset.names, len(dataset.items)) == (["001.ak47", "002.flag"], 8)
     assert values(dataset, train=[2], splits=2) == [100]
     with pytest.raises(GoldsearchError, match=r"001\.ak47 has 4 pictures, too few to train on 30"):
         evaluate(dataset)
@@ -197,6 +220,15 @@ def test_the_cache_is_used_until_a_picture_changes(scenes, tmp_path, caplog):
     assert score < 100
     assert described == again[1] == 18
     assert "Taken as blank" in caplog.text
+
+
+def test_vectors_that_the_disk_cannot_hold_are_refused_at_once(tmp_path):
+    class Endless(list):
+        def __len__(self):
+            return 10**10
+
+    with pytest.raises(GoldsearchError, match=r"need another 7,042,560\.0 GB .* --cache"):
+        Describing(Endless(), [], tmp_path, 1, no_progress).vectors([load_recipe("paper")])
 
 
 def test_ehg_is_compared_by_its_unnormalised_distance(scenes, tmp_path):

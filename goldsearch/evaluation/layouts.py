@@ -1,5 +1,6 @@
 """Read data sets as their authors distribute them."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -14,6 +15,7 @@ from goldsearch.indexing.fitting import pictures_in
 
 _CALTECH256_CLUTTER = "257.clutter"
 _NEAR_DUPLICATE_STATUSES = frozenset("ESVML")
+_log = logging.getLogger(__name__)
 
 
 def read_dataset(layout: str, path: str | os.PathLike[str]) -> Dataset:
@@ -107,21 +109,25 @@ def _oxford(folder: Path) -> Retrieval:
 
 
 def _cc_web_video(folder: Path) -> Retrieval:
+    """A seed is ranked among its own answers, as in the published results."""
     files, keyframes = {Path(path).stem: path for path in pictures_in(folder)}, dict[str, list[str]]()
-    for name, video in _lines(_find(folder, "Shot_Info.txt"), r"\d+\s+(\S+)\s+(\d+)", "a number, keyframe and video"):
+    shots = list(_lines(_find(folder, "Shot_Info.txt"), r"\d+\s+(\S+)\s+(\d+)", "a number, keyframe and video"))
+    for name, video in shots:
         if path := files.get(name.removesuffix(".jpg")):
             keyframes.setdefault(video, []).append(path)
-    places, queries = _Places(keyframes), []
+    if missing := len(shots) - sum(map(len, keyframes.values())):
+        _log.warning(f"{missing:,} of the {len(shots):,} keyframes are missing. Videos without any are left out.")
+    places, queries, truths = _Places(keyframes), [], _find(folder, "GT*.rst").parent
     for topic, seed in _lines(_find(folder, "Seed.txt"), r"(\d+)\W+(\d+)", "a query and a video"):
-        lines = _lines(_find(folder, f"GT{topic}.rst"), r"(\d+)\s+(\S+)", "a video and its status")
-        statuses = {places[video]: status for video, status in lines if video in places and video != seed}
+        lines = _lines(truths / f"GT{topic}.rst", r"(\d+)\s+(\S+)", "a video and its status")
+        statuses = {places[video]: status for video, status in lines if video in places}
         if relevant := [place for place, status in statuses.items() if status in _NEAR_DUPLICATE_STATUSES]:
             queries.append(Query(places[seed], relevant, [], list(statuses)))
     return Retrieval([Item(tuple(paths)) for paths in keyframes.values()], queries)
 
 
 def _classes(folder: Path, without: str = "") -> Classes:
-    lesson = from_folders(next(folder.glob("???_ObjectCategories"), folder))
+    lesson = from_folders(next(folder.rglob("???_ObjectCategories"), folder))
     keys = {statement.path: key for statement in lesson.statements for key in statement.said if key != without}
     names, classes = np.unique(list(keys.values()), return_inverse=True)
     if len(names) < 2:

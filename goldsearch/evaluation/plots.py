@@ -53,6 +53,7 @@ def plot_curves(curves: Mapping[str, Mapping[float, float]], across: str, up: st
     lines = [axes.plot(*zip(*sorted(curve.items()), strict=True), marker="o")[0] for curve in curves.values()]
     axes.legend(lines, map(_plain, curves), frameon=False)
     axes.set(xlabel=across, ylabel=up)
+    axes.locator_params("x", integer=True)
     axes.grid(alpha=0.3)
     _save(axes, target)
 

@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from goldsearch.arrays import Floats
+from goldsearch.encoders.normalise import l2_normalised
 from goldsearch.errors import RecipeError
 from goldsearch.evaluation import classification
 from goldsearch.evaluation.classification import Split, Svm
 from goldsearch.evaluation.datasets import Classes, Dataset, Labels, Retrieval
+from goldsearch.evaluation.items import keeps_length
 from goldsearch.evaluation.retrieval import retrieval_scores
 from goldsearch.evaluation.vectors import Describing
 from goldsearch.indexing.fitting import pictures_in
@@ -99,7 +101,7 @@ def _splits(dataset: Dataset, train: Sequence[int], seeds: range) -> _Splits:
 
 
 def _retrieved(dataset: Retrieval, recipe: Recipe, vectors: Floats, ranking: str) -> Iterator[Score]:
-    own_metric = "l2" if hasattr(recipe.encoder, "unnormalised") else "cosine"
+    own_metric = "l2" if keeps_length(recipe) else "cosine"
     for measure, value in retrieval_scores(dataset, vectors, own_metric if ranking == "paper" else ranking).items():
         yield Score(recipe.name, recipe.size, measure, value, [value], ranking)
 
@@ -108,6 +110,8 @@ def _classified(
     dataset: Classes | Labels, recipe: Recipe, vectors: Floats, all_splits: _Splits, svm: Svm
 ) -> Iterator[Score]:
     ranking = "goldsearch" if svm.damped else "paper"
+    if svm.damped and keeps_length(recipe):
+        vectors = l2_normalised(vectors)  # as an index holds them
     for train, splits in all_splits.items():
         if isinstance(dataset, Classes):
             measure = "mean class rate"
