@@ -98,14 +98,16 @@ def digest_of_file(store: Store, path: str) -> bytes:
         raise _named(error, [path]) from error
 
 
-def in_all_orientations(vector: Floats, recipe: Recipe, pixels: Callable[[], Pixels]) -> Floats:
+def in_all_orientations(vector: Floats, recipe: Recipe, pixels: Callable[[], Pixels], *, exact: bool = False) -> Floats:
     """(8, size): the vector, then what it would be for each mirrored or turned picture.
 
-    Where the recipe has no map, `pixels` are described again. If they cannot be had, the vector itself stands in.
+    Where the recipe has no map, or a rough one and the result must be `exact`, `pixels` are described again.
+    If they cannot be had, the rough map or the vector itself stands in.
     """
     changes = recipe.reorientations
     vectors = np.stack([change.apply(vector) if change else vector for change in changes])
-    if unmapped := [number for number, change in enumerate(changes) if number and not change]:
+    distrusts_maps = exact and recipe.has_rough_maps
+    if unmapped := [number for number, change in enumerate(changes) if number and (distrusts_maps or not change)]:
         from goldsearch.search.parallel import in_parallel
 
         with suppress(ImageError):
@@ -127,7 +129,8 @@ def probes_of(
 ) -> Iterator[Probe | ImageError]:
     """One outcome for each image, or for the part of it within `box`, in order."""
     recipe = store.recipe
-    sources = list(map(_rereadable, images)) if box or verify or not all(recipe.reorientations) else images
+    needs_pixels = box or verify or recipe.has_rough_maps or not all(recipe.reorientations)
+    sources = list(map(_rereadable, images)) if needs_pixels else images
 
     def pixels_of(image: ImageLike) -> Pixels:
         from goldsearch.search.originals import portion
@@ -142,7 +145,8 @@ def probes_of(
             from goldsearch.search.verification import pattern_of
 
             pattern = pattern_of(image, box)
-        return Probe(example, in_all_orientations(example.vector, recipe, lambda: pixels_of(image)), pattern)
+        orientations = in_all_orientations(example.vector, recipe, lambda: pixels_of(image), exact=True)
+        return Probe(example, orientations, pattern)
 
     for image, outcome in zip(sources, examples_of(store, sources), strict=True):
         if isinstance(outcome, ImageError):

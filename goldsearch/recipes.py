@@ -19,7 +19,7 @@ from goldsearch.encoders.gold import Gold
 from goldsearch.errors import RecipeError
 from goldsearch.media.fingerprint import digest_of
 from goldsearch.parameters import Arrays, from_table, parameter_names, refuse_unknown_keys, require
-from goldsearch.symmetry import ORIENTATIONS, SignedPermutation
+from goldsearch.symmetry import ORIENTATIONS, Orientation, SignedPermutation
 
 VERSION = 1
 """Goes up whenever the same parameters would give other numbers."""
@@ -34,6 +34,7 @@ _KINDS = {
         "phow": "descriptors.phow.Phow",
         "sift": "descriptors.keypoints.SiftKeypoints",
         "hessian-affine": "descriptors.keypoints.HessianAffine",
+        "dinov2": "descriptors.neural.dinov2.Dinov2",
     },
     "encoder": {
         "gold": "encoders.gold.Gold",
@@ -52,6 +53,10 @@ _PAPER_UNITS = {"tiles": 12, "ridge": 4e-6, "scale_free": False, "mean_weight": 
 _SINGLE_SCALE = {"kind": "phow", "pixels": 320 * 240, "bin_sizes": [5], "step": 5, "contrast": 0}
 RECIPES: dict[str, dict[str, Any]] = {
     "photo": {},
+    "neural": {
+        "descriptors": {"kind": "dinov2"},
+        "encoder": {"kind": "gold", "levels": [[1, 1]], "level_weights": [1], "ridge": 0.1, "mean_weight": 0.25},
+    },
     "paper": {
         "descriptors": {"kind": "phow"},
         "encoder": {"kind": "gold", "levels": [[1, 1], [2, 2], [4, 4]], "level_weights": [1, 1, 1], **_PAPER_UNITS},
@@ -96,6 +101,11 @@ class Recipe:
         return getattr(self.descriptors, "source", self.descriptors)
 
     @property
+    def _local_encoder(self) -> Encoder[Any]:
+        """The encoder of the descriptors, without the global feature if there is one."""
+        return getattr(self.encoder, "encoder", self.encoder)
+
+    @property
     def least_sample(self) -> int:
         """How many distinct descriptors a fit needs; 0 if the recipe is fitted to nothing."""
         for_pca = 0 if self.source is self.descriptors else _SAMPLE_PER_DIRECTION * self.source.size
@@ -138,7 +148,7 @@ class Recipe:
     ) -> Self:
         """A recipe, not yet fitted, with these keys changed. A table of another `kind` replaces the whole part."""
         ours, changes = self.to_table(), {"descriptors": descriptors, "encoder": encoder}
-        return type(self)(name or self.name, **{key: _part(key, changes[key], ours[key]) for key in _KINDS})
+        return type(self)(name or self.name, *_parts(changes, ours))
 
     def is_met_by(self, other: "Recipe") -> bool:
         """Whether the other is this recipe, or a fit of it while this one is not fitted."""
@@ -152,13 +162,23 @@ class Recipe:
     @cached_property
     def reorientations(self) -> list[SignedPermutation | None]:
         """For each of `ORIENTATIONS`, the map from a picture's vector to the reoriented picture's, if there is one."""
-        maps = [(orientation, self.descriptors.reorientation(orientation)) for orientation in ORIENTATIONS]
-        return [local and self.encoder.reorientation(orientation, local) for orientation, local in maps]
+        return list(map(self._reorientation, ORIENTATIONS))
+
+    def _reorientation(self, orientation: Orientation) -> SignedPermutation | None:
+        local = self.descriptors.reorientation(orientation)
+        pooled = local and self.encoder.reorientation(orientation, local)
+        of_global = getattr(self.source, "global_reorientation", None)
+        return SignedPermutation.joined(pooled, of_global(orientation)) if pooled and of_global else pooled
+
+    @property
+    def has_rough_maps(self) -> bool:
+        """Whether `reorientations` only come near to what describing the reoriented picture gives."""
+        return getattr(self.source, "has_rough_maps", False)
 
     def to_table(self) -> dict[str, Any]:
         """Every parameter, in the layout of a recipe file, and the hash of the fitted arrays if there are any."""
         pca = {} if self.source is self.descriptors else {"pca": self.descriptors.size}
-        tables = {"descriptors": _table(self.source) | pca, "encoder": _table(self.encoder)}
+        tables = {"descriptors": _table(self.source) | pca, "encoder": _table(self._local_encoder)}
         return {"name": self.name, "version": VERSION, **tables} | (
             {"model": model_hash(self.model)} if self.model else {}
         )
@@ -170,9 +190,7 @@ class Recipe:
         require(isinstance(table.get("name"), str), "name", "text in quotes")
         require(table.get("version", VERSION) == VERSION, "version", f"{VERSION} in this release of goldsearch")
         require(table.get("base", "photo") in list(RECIPES), "base", f"one of {', '.join(RECIPES)}")
-        base = RECIPES[table.get("base", "photo")]
-        parts = {section: _part(section, table.get(section, {}), base.get(section, {})) for section in _KINDS}
-        return cls(table["name"], **parts).with_model(model)
+        return cls(table["name"], *_parts(table, RECIPES[table.get("base", "photo")])).with_model(model)
 
     def differences(self, other: "Recipe") -> list[str]:
         """One phrase for each parameter in which the two differ."""
@@ -224,6 +242,15 @@ def _as_float32(arrays: Arrays) -> dict[str, Floats]:
 
 def _table(part: Any) -> dict[str, Any]:
     return {"kind": part.kind, **{name: getattr(part, name) for name in parameter_names(part)}}
+
+
+def _parts(table: Mapping[str, Any], base: Mapping[str, Any]) -> tuple[DescriptorSource, Encoder[Any]]:
+    descriptors, encoder = (_part(section, table.get(section, {}), base.get(section, {})) for section in _KINDS)
+    if not (global_size := getattr(descriptors, "global_size", 0)):
+        return descriptors, encoder
+    from goldsearch.encoders.joined import Joined
+
+    return descriptors, Joined(encoder, global_size)
 
 
 def _part(section: str, table: object, base: Mapping[str, Any]) -> Any:

@@ -17,13 +17,17 @@ class LocalDescriptors:
     positions: Floats
     """(count, 2): x and y, from 0 to 1 across the picture."""
     global_feature: Floats | None = None
-    """A description of the whole picture, where the source has one."""
+    """Of the whole picture, where the source has one. Its length is its weight beside the pooled descriptors."""
     is_zero: NDArray[np.bool_] | None = None
     """(count,): the descriptors that are zero throughout, where the source knows of any."""
 
 
 class DescriptorSource(Protocol):
-    """A frozen dataclass whose fields are its recipe parameters."""
+    """A frozen dataclass whose fields are its recipe parameters.
+
+    One with a global feature also has its `global_size`, and `global_reorientation`, the map for that feature.
+    One whose maps are not exact has `has_rough_maps`. One that needs an extra has `check_installed`.
+    """
 
     kind: ClassVar[str]
 

@@ -26,6 +26,10 @@ class Reduced:
     def size(self) -> int:
         return self.pca
 
+    @property
+    def global_size(self) -> int:
+        return getattr(self.source, "global_size", 0)
+
     def fit(self, sample: Floats) -> Arrays:
         directions = np.linalg.eigh(np.cov(sample, rowvar=False))[1][:, ::-1][:, : self.pca]
         return {"pca_directions": directions, "pca_offset": sample.mean(axis=0, dtype=np.float64) @ directions}
