@@ -54,7 +54,7 @@ def test_a_thinned_lattice_has_the_same_patches(step, spacing, margin):
 def test_root_sift_agrees_with_the_textbook():
     grey = cv2.GaussianBlur(np.random.default_rng(0).integers(0, 256, (48, 64), np.uint8), (0, 0), 1.5)
     grid = patch_grid(((16, 12),), 2)
-    spectra = root_sift.root_sift(root_sift.cell_histograms([grey]), grid, 16).reshape(-1, 16, 8)
+    spectra = root_sift.root_sift(root_sift.cell_histograms([grey]), grid, 16).transpose(2, 0, 1)
     found = (dct_basis(16).T @ spectra).reshape(-1, 128)
     expected = np.array([naive_root_sift(grey, x * 64 - 8, y * 48 - 8) for x, y in grid.positions])
     lengths = np.linalg.norm(found, axis=1)

@@ -7,7 +7,7 @@ picture with red and green things from one that is all brown.
 import numpy as np
 
 from goldsearch.arrays import Floats, Pixels
-from goldsearch.descriptors.grid import PATCH_CELLS, PatchGrid, dct_basis, dct_reorientation
+from goldsearch.descriptors.grid import PATCH_CELLS, PatchGrid, dct_basis, dct_reorientation, gathered
 from goldsearch.symmetry import Orientation, SignedPermutation
 
 _CHANNELS = 3
@@ -24,13 +24,16 @@ _HUE_REACH = 0.7  # the cosine of the angle at which a hue stops responding
 _HUE_GAIN = 30
 _SPREAD_GAIN = 20
 _CENTRAL_MEAN = np.isin(np.arange(PATCH_CELLS), (5, 6, 9, 10)).astype(np.float32) / 4
+_CELL_WEIGHTS = np.vstack([dct_basis(_FREQUENCIES) / 2, _CENTRAL_MEAN])
 
 
-def colour_features(cells: Pixels, grid: PatchGrid) -> Floats:
-    """(patches, 20), from the (cells, 3) mean Y, Cr, Cb: level and slopes, central hue, and spread."""
-    patches = ((cells.T.astype(np.float32, order="C") - _MIDDLES) * _GAINS).take(grid.patch_cells, axis=1)
-    level_and_slopes = (dct_basis(_FREQUENCIES) / 2 @ patches).reshape(-1, len(grid.positions))
-    return np.concatenate([level_and_slopes, _hues(_CENTRAL_MEAN @ patches[1:]), _spread(patches)]).T
+def colour_features(cells: Pixels, grid: PatchGrid) -> list[Floats]:
+    """20 rows of (patches,), from the (cells, 3) mean Y, Cr, Cb: level and slopes, central hue, and spread."""
+    channels = (cells.T.astype(np.float32, order="C") - _MIDDLES) * _GAINS
+    patches = gathered(channels, grid.patch_cells, axis=1)
+    sums = _CELL_WEIGHTS @ patches
+    level_and_slopes, central = sums[:, :_FREQUENCIES], sums[:, _FREQUENCIES]
+    return [*level_and_slopes, _hues(central[1:]), _spread(patches, sums[:, 0] / 2)]
 
 
 def _hues(chroma: Floats) -> Floats:
@@ -40,10 +43,10 @@ def _hues(chroma: Floats) -> Floats:
     return np.asarray(_HUE_GAIN * np.sqrt(leaning))
 
 
-def _spread(patches: Floats) -> Floats:
+def _spread(patches: Floats, means: Floats) -> Floats:
     """(3, patches), from (3, 16, patches): the root of each channel's standard deviation over the cells."""
-    deviations = patches - patches.mean(axis=1, keepdims=True)
-    variance = np.einsum("ckn,ckn->cn", deviations, deviations) / PATCH_CELLS
+    # The values are small whole numbers, so this difference is exact.
+    variance = np.einsum("ckn,ckn->cn", patches, patches) / PATCH_CELLS - np.square(means)
     return np.asarray(_SPREAD_GAIN * np.sqrt(np.sqrt(variance)))
 
 

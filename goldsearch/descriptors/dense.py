@@ -9,7 +9,7 @@ import numpy as np
 
 from goldsearch.arrays import Pixels
 from goldsearch.descriptors import colour, root_sift, sift
-from goldsearch.descriptors.grid import SYMMETRIC_FREQUENCY_COUNTS, lattice_side, patch_grid
+from goldsearch.descriptors.grid import SYMMETRIC_FREQUENCY_COUNTS, lattice_side, patch_grid, transposed
 from goldsearch.descriptors.local import LocalDescriptors
 from goldsearch.descriptors.resize import at_sizes
 from goldsearch.parameters import require, require_within
@@ -57,10 +57,10 @@ class DenseRootSift:
         scales = at_sizes(
             grey, [(columns * root_sift.CELL_PIXELS, rows * root_sift.CELL_PIXELS) for columns, rows in lattices]
         )
-        parts = [root_sift.root_sift(root_sift.cell_histograms(scales), grid, self.frequencies)]
+        rows = list(root_sift.root_sift(root_sift.cell_histograms(scales), grid, self.frequencies))
         if self.colour:
-            parts.append(colour.colour_features(_cell_colours(pixels, lattices), grid))
-        return LocalDescriptors(np.concatenate(parts, axis=1), grid.positions)
+            rows += colour.colour_features(_cell_colours(pixels, lattices), grid)
+        return LocalDescriptors(transposed(np.concatenate(rows)), grid.positions)
 
     def reorientation(self, orientation: Orientation) -> SignedPermutation:
         shape = root_sift.sift_reorientation(self.frequencies, orientation)

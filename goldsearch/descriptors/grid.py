@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+import cv2
 import numpy as np
 
 from goldsearch.arrays import Floats, Integers
@@ -61,9 +62,15 @@ class Lattice:
         return centres.reshape(-1, 2)
 
 
-def gathered(cells: Floats, patch_cells: Integers, out: Floats | None = None) -> Floats:
-    """(cells, channels) to (*patch_cells.shape, channels)."""
-    return cells.take(patch_cells, axis=0, out=out, mode="clip")  # the default mode would write to a copy of `out`
+def gathered(cells: Floats, patch_cells: Integers, *, axis: int = 0, out: Floats | None = None) -> Floats:
+    """Replace the `axis` of the cells by the axes of `patch_cells`."""
+    # No number wraps, but this mode is the fastest, and does not write to a copy of `out` first.
+    return cells.take(patch_cells, axis, out, "wrap")
+
+
+def transposed(matrix: Floats) -> Floats:
+    """A contiguous copy, which OpenCV makes three times faster than NumPy."""
+    return np.asarray(cv2.transpose(matrix), np.float32)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from goldsearch.arrays import Floats, Pixels
 from goldsearch.descriptors import sift
-from goldsearch.descriptors.grid import PATCH_CELLS, PATCH_SIDE, Lattice, gathered
+from goldsearch.descriptors.grid import PATCH_CELLS, PATCH_SIDE, Lattice, gathered, transposed
 from goldsearch.descriptors.local import LocalDescriptors
 from goldsearch.descriptors.resize import shrunk, size_within
 from goldsearch.descriptors.sift import DIRECTIONS
@@ -96,7 +96,7 @@ class Phow:
         for start in range(0, len(cells), _BAND_PATCHES):
             band = values[:, start : start + _BAND_PATCHES]
             for source, patches in zip(histograms, band, strict=True):
-                gathered(source, cells[start : start + _BAND_PATCHES], patches.reshape(-1, PATCH_CELLS, DIRECTIONS))
+                gathered(source, cells[start : start + _BAND_PATCHES], out=patches.reshape(-1, PATCH_CELLS, DIRECTIONS))
                 patches *= _flat_window(bin_size)[: len(patches)]
             masses = (band if self.colour_space == "rgb" else band[:1]) @ _ONES
             is_flat.append(masses.sum(axis=0) < least_mass * len(masses))
@@ -120,7 +120,7 @@ def _direction_planes(channel: Floats, bin_size: int) -> Floats:
         lines[0], lines[-1] = 2 * lines[1] - lines[0], 2 * lines[-2] - lines[-1]
     towards = sift.gradients(padded)
     sift.stretch_to_squares(towards)
-    planes = np.asarray(cv2.transpose(sift.direction_planes(towards).reshape(DIRECTIONS, -1)), np.float32)
+    planes = transposed(sift.direction_planes(towards).reshape(DIRECTIONS, -1))
     return planes.reshape(len(channel), -1, DIRECTIONS)[:, 1:-1]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from goldsearch.arrays import Floats, Pixels
 from goldsearch.descriptors import sift
-from goldsearch.descriptors.grid import PATCH_CELLS, PatchGrid, dct_basis, dct_reorientation, gathered
+from goldsearch.descriptors.grid import PATCH_CELLS, PatchGrid, dct_basis, dct_reorientation, gathered, transposed
 from goldsearch.descriptors.sift import DIRECTIONS
 from goldsearch.symmetry import Orientation, SignedPermutation
 
@@ -49,13 +49,15 @@ def _cell_levels(grey: Pixels) -> Pixels:
 
 
 def root_sift(histograms: Floats, grid: PatchGrid, frequencies: int) -> Floats:
-    """(patches, frequencies * 8), from (8, cells): RootSIFT in the lowest cosine frequencies of its cells.
+    """(frequencies, 8, patches), from (8, cells): RootSIFT in the lowest cosine frequencies of its cells.
 
     With all 16 frequencies it is the full descriptor in another orthonormal basis.
     """
-    spectrum = grid.pool(np.asarray(cv2.transpose(np.sqrt(histograms)), np.float32), dct_basis(frequencies))
+    spectrum = grid.pool(transposed(np.sqrt(histograms)), dct_basis(frequencies))
     totals = gathered(histograms.sum(axis=0), grid.patch_cells).sum(axis=0) + PATCH_CELLS * _CONTRAST_FLOOR
-    return np.asarray(spectrum.transpose(1, 0, 2).reshape(len(totals), -1) * (LENGTH / np.sqrt(totals))[:, None])
+    by_direction = transposed(spectrum.reshape(-1, DIRECTIONS)).reshape(DIRECTIONS, frequencies, -1)
+    by_direction *= LENGTH / np.sqrt(totals)
+    return by_direction.swapaxes(0, 1)
 
 
 def sift_reorientation(frequencies: int, orientation: Orientation) -> SignedPermutation:
