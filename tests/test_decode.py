@@ -74,10 +74,34 @@ def test_deep_greys_are_scaled_not_clipped(dtype, scale, kind):
     assert difference(saved(Image.fromarray((np.asarray(grey, float) * scale).astype(dtype)), kind), grey) < 1.5
 
 
-@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1 / 255), ("f8", 1), ("u2", 257)])
+@pytest.mark.parametrize(("dtype", "scale"), [("f2", 1 / 255), (">f2", 1), ("f4", 1 / 255), ("f8", 1), ("u2", 257)])
 def test_deep_colour_tiffs(dtype, scale, tmp_path):
     tifffile.imwrite(tmp_path / "deep.tif", (np.asarray(ORIGINAL, float) * scale).astype(dtype), photometric="rgb")
     assert difference(tmp_path / "deep.tif", ORIGINAL) < 1.5
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_half_floats_under_the_floating_point_predictor(mode, tmp_path):
+    expected = ORIGINAL.convert(mode)
+    pixels = np.asarray(expected)
+    halves = (np.atleast_3d(pixels) / 255).astype(">f2")[..., None].view(np.uint8)
+    rows = np.concatenate([halves[..., 0], halves[..., 1]], axis=1)
+    differences = np.diff(rows, axis=1, prepend=np.uint8(0)).tobytes()
+    # tifffile cannot apply this predictor alone, so it is given the finished strip.
+    options = {"shape": pixels.shape, "rowsperstrip": len(pixels), "compression": "zlib", "predictor": 2}
+    options["photometric"] = "rgb" if mode == "RGB" else "minisblack"
+    tifffile.imwrite(tmp_path / "half.tif", iter([zlib.compress(differences)]), dtype="i2", **options)
+    with tifffile.TiffFile(tmp_path / "half.tif", mode="r+") as file:
+        file.pages[0].tags["Predictor"].overwrite(3)
+        file.pages[0].tags["SampleFormat"].overwrite([3] * len(mode))
+    assert difference(tmp_path / "half.tif", expected) < 1.5
+
+
+def test_floats_in_separate_planes_are_refused_and_not_read_as_noise(tmp_path):
+    planes = np.asarray(ORIGINAL, np.float32).transpose(2, 0, 1)
+    tifffile.imwrite(tmp_path / "planes.tif", planes, photometric="rgb", planarconfig="separate")
+    with pytest.raises(DecodeError, match="a plane for each channel"):
+        decode(tmp_path / "planes.tif", SIZING)
 
 
 def test_colours_hidden_under_alpha_stay_hidden():

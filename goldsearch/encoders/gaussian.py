@@ -41,7 +41,8 @@ def weighted_gaussians(
     With (count,) `masses`, which weight each descriptor besides, these are equations 13 and 14.
     Descriptors that are known to be zero are only counted.
     """
-    counts = np.diff(tiling.bounds) if masses is None else np.add.reduceat(masses[tiling.order], tiling.bounds[:-1])
+    starts = tiling.bounds[:-1]
+    counts = tiling.bounds[1:] - starts if masses is None else np.add.reduceat(masses[tiling.order], starts)
     totals, size, origin = tiling.weights @ counts.astype(np.float32), values.shape[1], None
     if is_zero is None:
         # Moments about a typical descriptor lose far less to float32 rounding than moments about zero.
@@ -157,7 +158,7 @@ def without_mean_eigenvalue(matrices: Floats) -> Floats:
     size = matrices.shape[-1]
     flat = matrices.reshape(len(matrices), -1).copy()
     diagonals = flat[:, :: size + 1]
-    diagonals -= diagonals.mean(axis=1, keepdims=True)
+    diagonals -= diagonals.sum(axis=1, keepdims=True) / size
     return flat.reshape(matrices.shape)
 
 

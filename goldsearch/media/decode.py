@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, BinaryIO, TypeAlias
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
@@ -19,7 +18,7 @@ from goldsearch.media.failures import explained
 from goldsearch.media.fingerprint import opened, read_stream
 from goldsearch.media.formats import GIANT_PIXELS, MOST_PIXELS, RAW_SUFFIXES, video_container
 from goldsearch.media.picture import Picture, Sizing
-from goldsearch.media.pixels import from_array, reduced_rgb
+from goldsearch.media.pixels import from_array, reduced_rgb, rgb_array
 from goldsearch.media.raw import RawFile
 
 ImageLike: TypeAlias = str | os.PathLike[str] | bytes | NDArray[Any] | Image.Image
@@ -28,7 +27,7 @@ GiantHook: TypeAlias = Callable[[], None] | None
 # An allow-list, because some of Pillow's other plugins run programs. The first five load without the rest.
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "DIB")
 _ORIENTATION, _EXIF_IFD, _TAKEN, _MAKE, _SUBFILE_TYPE, _DNG_VERSION = 0x112, 0x8769, 0x9003, 0x10F, 0xFE, 0xC612
-_THUMBNAIL, _FLOAT_SAMPLES = 1, 3
+_THUMBNAIL = 1
 _FLOAT_MEMORY_FACTOR = 6
 _RAW_MAGIC = re.compile(rb"FUJIFILM|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|.{4}ftypcrx |II\*\0.{4}CR|II.{4}HEAPCCDR", re.DOTALL)
 _EXIF_TIME = re.compile(r"([12]\d\d\d)[:-](\d\d)[:-](\d\d)[ T](\d\d:\d\d:\d\d)")
@@ -82,7 +81,7 @@ def _decode_file(file: BinaryIO, suffix: str, sizing: Sizing, before_giant: Gian
         if suffix in RAW_SUFFIXES:
             return _from_raw(RawFile(file), None, sizing, before_giant)
         if header.startswith((b"II*\0", b"MM\0*")):
-            return _from_unusual_tiff(file, header, sizing, before_giant)
+            return _from_unusual_tiff(file, sizing, before_giant)
         raise
     if image.format == "TIFF" and (suffix in RAW_SUFFIXES or _has_raw_tags(image.getexif())):
         return _from_raw(RawFile(file), _exif(image)[1], sizing, before_giant)
@@ -117,27 +116,18 @@ def _announce(size: tuple[int, int], before_giant: GiantHook) -> None:
         before_giant()
 
 
-def _from_unusual_tiff(file: BinaryIO, header: bytes, sizing: Sizing, before_giant: GiantHook) -> Picture:
+def _from_unusual_tiff(file: BinaryIO, sizing: Sizing, before_giant: GiantHook) -> Picture:
     """Pillow has no mode for colour in floating point, as HDR tools write it, nor for some RAW mosaics."""
-    from PIL import TiffImagePlugin as tiff
+    from goldsearch.media.float_tiff import Tiff
 
-    tags = tiff.ImageFileDirectory_v2(header[:8])
-    file.seek(tags.next)
-    tags.load(file)
-    if _FLOAT_SAMPLES not in tags.get(tiff.SAMPLEFORMAT, ()):
-        if _has_raw_tags(tags):
+    tiff = Tiff(file)
+    if not tiff.has_floats:
+        if _has_raw_tags(tiff.tags):
             return _from_raw(RawFile(file), None, sizing, before_giant)
         raise DecodeError("a TIFF file that is damaged, or whose kind of pixel is not supported")
-    size = tags[tiff.IMAGEWIDTH], tags[tiff.IMAGELENGTH]
-    _admit(size)
-    _announce((size[0] * _FLOAT_MEMORY_FACTOR, size[1]), before_giant)
-    file.seek(0)
-    array = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
-    if array is None:
-        raise DecodeError("a floating-point TIFF file that is damaged, or whose layout is not supported")
-    if array.ndim == 3 and array.shape[2] >= 3:
-        array[:, :, :3] = array[:, :, 2::-1].copy()  # from OpenCV's BGR
-    return _from_pillow(from_array(array), sizing)._replace(format="TIFF")
+    _admit(tiff.size)
+    _announce((tiff.size[0] * _FLOAT_MEMORY_FACTOR, tiff.size[1]), before_giant)
+    return _from_pillow(from_array(tiff.floats()), sizing)._replace(format="TIFF")
 
 
 def _from_raw(raw: RawFile, taken: str | None, sizing: Sizing, before_giant: GiantHook) -> Picture:
@@ -161,7 +151,7 @@ def _upright(image: Image.Image, size: tuple[int, int], orientation: int) -> tup
     if orientation in _UPRIGHT:
         image = image.transpose(_UPRIGHT[orientation])
     width, height = size[::-1] if orientation in (5, 6, 7, 8) else size
-    return np.asarray(image), width, height
+    return rgb_array(image), width, height
 
 
 def _exif(image: Image.Image) -> tuple[int, str | None]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -59,6 +60,12 @@ def reduced_rgb(image: Image.Image, sizing: Sizing) -> Image.Image:
     if image.mode in ("RGBA", "LA"):
         return _flattened(image)
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def rgb_array(image: Image.Image) -> Pixels:
+    """Pillow keeps four bytes for each RGB pixel, and OpenCV drops the fourth faster than Pillow does."""
+    padded = np.frombuffer(image.tobytes("raw", "RGBX"), np.uint8).reshape(image.height, image.width, 4)
+    return np.asarray(cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB))
 
 
 def _flattened(image: Image.Image) -> Image.Image:
