@@ -17,6 +17,8 @@ from goldsearch.search.manifest import needs_renewal
 from goldsearch.store.store import Store
 
 if TYPE_CHECKING:
+    from threading import Event
+
     from goldsearch.arrays import Floats
     from goldsearch.classifying import Concepts
     from goldsearch.duplicates.groups import Group
@@ -101,6 +103,7 @@ class Collection:
         retry: bool = False,
         workers: int | None = None,
         timeout: float | None = None,
+        scheduler: str | None = None,
         progress: Progress = no_progress,
     ) -> IndexReport:
         """Add or refresh folders and files; with no path, refresh all known ones.
@@ -108,15 +111,33 @@ class Collection:
         `exclude` globs and `video=False` hold for later scans too, until `clear_excludes`. `retry` tries files again
         that failed to decode. `workers` defaults to the number of cores, and `timeout` to 30 seconds for each file.
         A recipe with a background model fits it once: on the folder `fit_on`, or else on the first pictures given.
+        With the address of a Dask `scheduler`, files are described on that cluster.
         """
         from goldsearch.indexing.reach import ALL_VIDEOS
         from goldsearch.updating import Updater
 
         _require_positive(workers=workers, timeout=timeout)
         store = self._open(create=any(os.path.exists(os.path.expanduser(path)) for path in paths), wanted=paths)
-        updater = Updater(store, self._renew, progress, workers, timeout, fit_on)
+        updater = Updater(store, self._renew, progress, workers, timeout, fit_on, scheduler)
         globs = _listed(exclude) + ([] if video else [ALL_VIDEOS])
         return updater.index(paths, exclude=globs, clear_excludes=clear_excludes, retry=retry)
+
+    def watch(
+        self,
+        *paths: PathLike,
+        stop: Event | None = None,
+        workers: int | None = None,
+        timeout: float | None = None,
+        scheduler: str | None = None,
+        progress: Progress = no_progress,
+    ) -> Iterator[IndexReport]:
+        """Index these folders, or all known ones, and follow them until `stop` is set. Yields each scan's report."""
+        from goldsearch.updating import Updater
+        from goldsearch.watching import watch
+
+        _require_positive(workers=workers, timeout=timeout)
+        store = self._open(create=any(os.path.exists(os.path.expanduser(path)) for path in paths), wanted=paths)
+        return watch(Updater(store, self._renew, progress, workers, timeout, scheduler=scheduler), paths, stop)
 
     def search(
         self,

@@ -5,14 +5,15 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from goldsearch.errors import RecipeError
 from goldsearch.indexing import roots
 from goldsearch.indexing.lock import run_lock
 from goldsearch.indexing.redescribe import redescribe
 from goldsearch.indexing.report import IndexReport, Progress
-from goldsearch.indexing.scan import Scan
-from goldsearch.indexing.workers import WorkerPool
+from goldsearch.indexing.scan import Deferral, Scan
+from goldsearch.indexing.workers import Describer, WorkerPool
 from goldsearch.recipes import Recipe
 from goldsearch.store.store import Store, recipe_of
 
@@ -30,6 +31,8 @@ class Updater:
     timeout: float | None = None
     fit_on: str | os.PathLike[str] | None = None
     """The folder that a background model is fitted to, in place of the collection."""
+    scheduler: str | None = None
+    """The address of the Dask cluster that describes the files, in place of this machine."""
 
     def index(
         self,
@@ -39,6 +42,36 @@ class Updater:
         clear_excludes: bool = False,
         retry: bool = False,
     ) -> IndexReport:
+        with run_lock(self.store, "index"):
+            return self.scan(*self.register(paths, exclude, clear_excludes), retry=retry)
+
+    def register(
+        self, paths: Sequence[str | os.PathLike[str]], exclude: Sequence[str], clear_excludes: bool
+    ) -> tuple[list[roots.Scope], set[int]]:
+        """Return the scopes to scan, and the roots that were found at a new place. The caller holds the run lock."""
+        if self.scheduler is not None:
+            from goldsearch.indexing.cluster import connect
+
+            connect(self.scheduler).close()  # a wrong address should not show only after the walk
+        if self.fit_on is not None:
+            self._fit_on_folder()
+        with self.store.writing() as batch:
+            known = dict(batch.roots)
+            scopes = roots.register(batch, paths) if paths else list(map(roots.whole, batch.roots.values()))
+            if exclude or clear_excludes:
+                scopes = roots.set_excludes(batch, scopes, exclude, clear=clear_excludes)
+            return scopes, {n for n, root in batch.roots.items() if root.location != known.get(n, root).location}
+
+    def scan(
+        self,
+        scopes: list[roots.Scope],
+        relocated: set[int] | None = None,
+        *,
+        retry: bool = False,
+        describer: Callable[[], Describer] | None = None,
+        defers: Deferral | None = None,
+    ) -> IndexReport:
+        """The caller holds the run lock."""
         renewed = time.monotonic()
 
         def renew_now_and_then() -> None:
@@ -47,19 +80,17 @@ class Updater:
                 self.renew()
                 renewed = time.monotonic()
 
-        with run_lock(self.store, "index"):
-            if self.fit_on is not None:
-                self._fit_on_folder()
-            with self.store.writing() as batch:
-                known = dict(batch.roots)
-                scopes = roots.register(batch, paths) if paths else list(map(roots.whole, batch.roots.values()))
-                if exclude or clear_excludes:
-                    scopes = roots.set_excludes(batch, scopes, exclude, clear=clear_excludes)
-                relocated = {n for n, root in batch.roots.items() if root.location != known.get(n, root).location}
-            scan = Scan(self.store, lambda: self._fitted_pool(scopes), self.progress, renew_now_and_then, retry)
-            report = scan.run(scopes, relocated)
-            self.renew()
+        describer = describer or partial(self.describer, scopes)
+        scan = Scan(self.store, describer, self.progress, renew_now_and_then, retry, defers)
+        report = scan.run(scopes, relocated or set())
+        self.renew()
         return report
+
+    def describer(self, scopes: list[roots.Scope]) -> Describer:
+        """For the index's recipe. If that still needs a fit, it gets one from the pictures of these scopes."""
+        if (recipe := self.store.recipe).needs_fit:
+            self._adopt(self._fitted(recipe, scopes))
+        return self._pool(self.store.recipe)
 
     def change_recipe(self, recipe: Recipe) -> int:
         """Return the number of pictures described."""
@@ -78,11 +109,6 @@ class Updater:
             _log.warning("The index keeps the background model that it has; `rebuild --fit-on` fits another.")
         else:
             self._adopt(self._fitted(recipe))
-
-    def _fitted_pool(self, scopes: list[roots.Scope]) -> WorkerPool:
-        if (recipe := self.store.recipe).needs_fit:
-            self._adopt(self._fitted(recipe, scopes))
-        return self._pool(self.store.recipe)
 
     def _resumed_or_fitted(self, recipe: Recipe) -> Recipe:
         """An interrupted change of recipe goes on with the model that it began with."""
@@ -105,5 +131,9 @@ class Updater:
         with self.store.writing() as batch:
             batch.reset_shelf(recipe)
 
-    def _pool(self, recipe: Recipe) -> WorkerPool:
-        return WorkerPool(recipe, self.workers, self.timeout)
+    def _pool(self, recipe: Recipe) -> Describer:
+        if self.scheduler is None:
+            return WorkerPool(recipe, self.workers, self.timeout)
+        from goldsearch.indexing.cluster import Cluster
+
+        return Cluster(self.scheduler, recipe, self.timeout)

@@ -1,14 +1,18 @@
 """The commands that change which files an index holds."""
 
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
 import goldsearch
 from goldsearch.cli.options import IndexOption, JsonOption, WorkersOption
 from goldsearch.cli.output import counted, print_json, print_paths, say
-from goldsearch.cli.progress import progress_bar
+from goldsearch.cli.progress import ProgressBars, progress_bar
 from goldsearch.indexing.report import IndexReport
 
 _MOST_SKIPS_SHOWN = 20
@@ -21,6 +25,9 @@ FitOnOption = Annotated[
         metavar="FOLDER",
         help="Fit the recipe's background model to this folder, not to the collection.",
     ),
+]
+SchedulerOption = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Describe pictures on the Dask cluster of this scheduler.")
 ]
 
 
@@ -40,26 +47,59 @@ def index(
     timeout: Annotated[
         float | None, Option(metavar="SECONDS", help="Give up on one file after this long. By default 30.")
     ] = None,
+    watch: Annotated[bool, Option("--watch", help="Keep running, and follow the changes in these folders.")] = False,
+    scheduler: SchedulerOption = None,
     directory: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add or refresh folders. With no path, refresh all known ones."""
     if timeout is not None and not timeout > 0:
         raise BadParameter("must be more than 0", param_hint="--timeout")
-    with progress_bar() as progress:
-        report = goldsearch.Collection(directory, recipe=recipe).index(
-            *paths or (),
-            exclude=exclude or (),
-            fit_on=fit_on,
-            video=not no_video,
-            clear_excludes=clear_excludes,
-            retry=retry,
-            workers=workers,
-            timeout=timeout,
-            progress=progress,
-        )
+    collection, paths = goldsearch.Collection(directory, recipe=recipe), paths or []
+    describing: dict[str, Any] = {"workers": workers, "timeout": timeout, "scheduler": scheduler}
+    if not watch or exclude or fit_on or no_video or clear_excludes or retry:
+        with progress_bar() as progress:
+            report = collection.index(
+                *paths,
+                exclude=exclude or (),
+                fit_on=fit_on,
+                video=not no_video,
+                clear_excludes=clear_excludes,
+                retry=retry,
+                progress=progress,
+                **describing,
+            )
+        _show_scan(report, as_json)
+    if watch:
+        _follow(partial(collection.watch, *paths, **describing), as_json)
+
+
+def _follow(watch: Callable[..., Iterator[IndexReport]], as_json: bool) -> None:
+    """Ctrl-C ends this as it ends any command. SIGTERM is how a service is stopped, so that is a success."""
+    is_terminated = False
+
+    def terminate(*_: object) -> None:
+        nonlocal is_terminated
+        is_terminated = True
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        with ProgressBars() as bars:
+            for number, report in enumerate(watch(progress=bars.show)):
+                bars.close()
+                _show_scan(report, as_json)
+                if not number:
+                    say("Watching for changes until you press Ctrl-C.")
+    except KeyboardInterrupt:
+        if not is_terminated:
+            raise
+
+
+def _show_scan(report: IndexReport, as_json: bool) -> None:
     if as_json:
         print_json(report)
+        sys.stdout.flush()
     else:
         tell_of_scan(report)
 

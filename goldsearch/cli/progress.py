@@ -40,6 +40,22 @@ def progress_bar(activity: str = "Indexing", unit: str = "files") -> Iterator[Pr
         yield show
 
 
+class ProgressBars(ExitStack):
+    """A bar for each of many runs. One begins at `show`, and ends at `close` or when its last file is done."""
+
+    _progress: Progress | None = None
+
+    def show(self, done: int, total: int | None) -> None:
+        self._progress = self._progress or self.enter_context(progress_bar())
+        self._progress(done, total)
+        if done == total:
+            self.close()
+
+    def close(self) -> None:
+        self._progress = None
+        super().close()
+
+
 def _new_bar() -> "rich.progress.Progress":
     from rich import progress
     from rich.console import Console

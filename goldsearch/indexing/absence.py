@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 
 from goldsearch.indexing.report import IndexReport
+from goldsearch.indexing.roots import whole
 from goldsearch.indexing.survey import Cohort, Survey
 from goldsearch.media.fingerprint import current_stamp
 from goldsearch.store.batch import Batch
@@ -23,6 +24,16 @@ def is_offline(survey: Survey, cohort: Cohort, moved: int = 0) -> bool:
         return True
     present = survey.present[cohort]
     return present + moved <= _ALMOST_NONE * (present + len(survey.vanished[cohort]))
+
+
+def needs_whole_root(survey: Survey) -> bool:
+    """Whether a part of a root seems offline, and a sample of the rest does not show that it is not."""
+    if survey.scope == whole(survey.root):
+        return False
+    for cohort in survey.vanished:
+        if cohort.state == ONLINE and is_offline(survey, cohort):
+            survey.call_witnesses(cohort)
+    return any(is_offline(survey, cohort) for cohort in survey.vanished)
 
 
 def mark_offline(batch: Batch, survey: Survey) -> None:

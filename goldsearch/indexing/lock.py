@@ -3,12 +3,13 @@
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from goldsearch.errors import StoreError
 from goldsearch.store.store import Store
 
+_RETRY_SECONDS = 0.05
 _log = logging.getLogger("goldsearch")
 
 
@@ -17,8 +18,10 @@ class BusyError(StoreError):
 
 
 @contextmanager
-def run_lock(store: Store, job: str, *, wait: bool = True) -> Iterator[None]:
-    """Hold the lock. If another run has it, say which, and wait or raise `BusyError`."""
+def run_lock(
+    store: Store, job: str, *, wait: bool = True, pause: Callable[[float], None] = time.sleep
+) -> Iterator[None]:
+    """Hold the lock. If another run has it, say which, and wait or raise `BusyError`. `pause` may raise to give up."""
     from filelock import FileLock, Timeout
 
     store.database.require_writable()
@@ -32,7 +35,10 @@ def run_lock(store: Store, job: str, *, wait: bool = True) -> Iterator[None]:
         if not wait:
             raise BusyError(f"{who} holds the index") from None
         _log.warning("Waiting for %s, which holds the index.", who)
-        lock.acquire()
+        while not lock.is_locked:
+            pause(_RETRY_SECONDS)
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
     try:
         with suppress(OSError):
             holder.write_text(f"`{job}` (process {os.getpid()}, since {time.strftime('%Y-%m-%d %H:%M:%S')})")

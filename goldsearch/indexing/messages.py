@@ -3,6 +3,7 @@
 import json
 from typing import IO, Any
 
+from goldsearch.errors import DecodeError, ImageError, ReadError
 from goldsearch.store.records import Content, Description, Row
 
 
@@ -32,3 +33,11 @@ def description_from(message: dict[str, Any], payload: bytes) -> Description:
     size = len(payload) // len(message["times"])
     rows = [Row(payload[n * size : (n + 1) * size], time) for n, time in enumerate(message["times"])]
     return Description(Content(*message["content"]), rows)
+
+
+def send_failure(stream: IO[bytes], error: ImageError) -> None:
+    send(stream, {"error": str(error), "lasting": isinstance(error, DecodeError)})
+
+
+def failure_from(message: dict[str, Any]) -> ImageError:
+    return (DecodeError if message["lasting"] else ReadError)(message["error"])

@@ -20,6 +20,9 @@ _BATCH_BYTES = 4 << 20
 _BATCH_FILES = 2000
 _BATCH_SECONDS = 1.0
 _LOOK_AHEAD = 128
+_MOST_LOOK_AHEAD = 4096
+_MOST_READERS = 32
+"""A cluster keeps hundreds of threads waiting. So many at once would thrash a disk, and use up LMDB's reader slots."""
 _NAP_SECONDS = 0.02
 
 
@@ -38,17 +41,16 @@ class Pipeline(Generic[Job]):
         self._jobs: queue.SimpleQueue[tuple[Job, str] | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[tuple[Job, Reading | Exception]] = queue.SimpleQueue()
         self._claims: dict[bytes, Future[Description | None]] = {}
+        self._reading = threading.Semaphore(_MOST_READERS)
+        self._threads = 0
         self._closed = False
 
     def __enter__(self) -> Self:
-        # They are daemons because a read from a dead network mount must not keep the process from ending.
-        for _ in range(self._describer.capacity):
-            threading.Thread(target=self._work, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed = True
-        for _thread in range(self._describer.capacity):
+        for _thread in range(self._threads):
             self._jobs.put(None)
         self._describer.close()
 
@@ -72,11 +74,15 @@ class Pipeline(Generic[Job]):
 
     def _outcomes(self, jobs: Iterator[tuple[Job, str]]) -> Iterator[tuple[Job, Reading | ImageError] | None]:
         """Outcomes as they come, and None now and then while there are none."""
-        in_flight = 0
+        in_flight, look_ahead = 0, min(_LOOK_AHEAD * self._describer.capacity, _MOST_LOOK_AHEAD)
         while True:
-            for job in islice(jobs, _LOOK_AHEAD * self._describer.capacity - in_flight):
+            for job in islice(jobs, look_ahead - in_flight):
                 self._jobs.put(job)
                 in_flight += 1
+                if self._threads < min(in_flight, self._describer.capacity):
+                    # A daemon, because a read from a dead network mount must not keep the process from ending.
+                    threading.Thread(target=self._work, daemon=True).start()
+                    self._threads += 1
             if not in_flight:
                 return
             if self._results.empty():
@@ -98,7 +104,8 @@ class Pipeline(Generic[Job]):
                 self._results.put((job[0], error))
 
     def _read(self, path: str) -> Reading:
-        stamp, digest = fingerprint(path)
+        with self._reading:
+            stamp, digest = fingerprint(path)
         while True:
             # The first thread to claim a content describes it, and its copies wait for that.
             mine: Future[Description | None] = Future()
@@ -112,7 +119,7 @@ class Pipeline(Generic[Job]):
         self, path: str, stamp: Stamp, digest: bytes, claim: Future[Description | None]
     ) -> Description | None:
         try:
-            with self._store.reading(spare_shelf=self._spare_shelf) as snapshot:
+            with self._reading, self._store.reading(spare_shelf=self._spare_shelf) as snapshot:
                 is_known = digest in snapshot.shelved("members")
             description = None if is_known else self._describe(path, stamp)
         except Exception as error:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import TypeAlias
 
 from goldsearch.errors import DecodeError, ImageError
 from goldsearch.indexing import absence
@@ -25,6 +26,10 @@ from goldsearch.store.store import Store
 _FILES_BETWEEN_RELEASES = 2000
 _MOVES_PER_BATCH = 10_000
 
+_Outcome: TypeAlias = tuple[Sighting, Reading | ImageError]
+Deferral: TypeAlias = Callable[[Sighting, str, ImageError | None], bool]
+"""Whether to leave a file alone for now, given its location and any failure to read it."""
+
 
 @dataclass
 class Scan:
@@ -33,6 +38,7 @@ class Scan:
     progress: Progress
     after_batch: Callable[[], None]
     retry: bool = False
+    defers: Deferral | None = None
     report: IndexReport = field(default_factory=IndexReport)
     _reappeared: Counter[bytes] = field(default_factory=Counter)
     _relocated: set[int] = field(default_factory=set)
@@ -71,11 +77,7 @@ class Scan:
 
         surveys = [surveyed(scope) for scope in scopes]
         # A part that seems offline may only have been emptied. The rest of its root tells which.
-        unclear = {
-            survey.root.id: survey.root
-            for survey in surveys
-            if survey.scope != whole(survey.root) and any(absence.is_offline(survey, c) for c in survey.vanished)
-        }
+        unclear = {survey.root.id: survey.root for survey in surveys if absence.needs_whole_root(survey)}
         clear = [survey for survey in surveys if survey.root.id not in unclear]
         return clear + [surveyed(whole(root)) for root in unclear.values()]
 
@@ -109,10 +111,29 @@ class Scan:
             self._commit([(sighting, Reading(sighting.stamp, vanished[sighting.stamp], None)) for sighting, _ in some])
         with Pipeline[Sighting](self.store, self.describer()) as pipeline:
             self._advance(0)
-            for outcomes in pipeline.batches(sightings(moved=False)):
-                self._commit(outcomes)
+            jobs = (job for job in sightings(moved=False) if not (self.defers and self.defers(*job, None)))
+            for outcomes in pipeline.batches(jobs):
+                self._commit(self._undeferred(outcomes))
+        if self._done != self._total:  # some were deferred
+            self._advance(sum(len(survey.arrivals) for survey in surveys) - self._done)
 
-    def _commit(self, outcomes: list[tuple[Sighting, Reading | ImageError]]) -> None:
+    def _undeferred(self, outcomes: list[_Outcome]) -> list[_Outcome]:
+        if not self.defers:
+            return outcomes
+        with self.store.reading() as snapshot:
+            roots = snapshot.roots
+        return [
+            (sighting, outcome)
+            for sighting, outcome in outcomes
+            if (isinstance(outcome, Reading) and outcome.stamp == sighting.stamp)
+            or not self.defers(
+                sighting,
+                absolute(roots[sighting.root].location, sighting.path),
+                outcome if isinstance(outcome, ImageError) else None,
+            )
+        ]
+
+    def _commit(self, outcomes: list[_Outcome]) -> None:
         with self.store.writing() as batch:
             for sighting, outcome in outcomes:
                 if isinstance(outcome, Reading):

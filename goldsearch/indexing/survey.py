@@ -1,5 +1,6 @@
 """Compare one scope of the disk with the store, by metadata alone."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -10,14 +11,17 @@ from goldsearch.indexing.reach import exclusion, reaches
 from goldsearch.indexing.relocation import SAMPLE, holds_content
 from goldsearch.indexing.roots import Scope
 from goldsearch.indexing.spool import Sighting, Spool
-from goldsearch.media.fingerprint import Stamp
+from goldsearch.media.fingerprint import Stamp, current_stamp
 from goldsearch.media.formats import decoders_signature
 from goldsearch.media.walk import Listing, absolute, join, lineage, list_named, walk
 from goldsearch.store.batch import Batch
-from goldsearch.store.records import NO_STAMP, ONLINE, UNREADABLE, File, Skip
+from goldsearch.store.records import NO_STAMP, ONLINE, UNREADABLE, File, Skip, folder_key
+from goldsearch.store.snapshot import Snapshot
 from goldsearch.store.store import Store
 
 _MOSTLY = 0.9
+_VANISHED_PER_WITNESS = 2
+_LEAST_FOLDERS = 4
 
 
 class Cohort(NamedTuple):
@@ -25,6 +29,11 @@ class Cohort(NamedTuple):
 
     mount: str
     state: int
+
+
+def skips_in(snapshot: Snapshot, root: int, folder: str) -> list[Skip]:
+    """The skipped paths directly in a folder."""
+    return [Skip.unpack(root, value) for _, value in snapshot.tables["skips"].items(folder_key(root, folder))]
 
 
 class Survey:
@@ -35,7 +44,8 @@ class Survey:
         self.scope = scope
         with store.reading() as snapshot:
             self.root = snapshot.roots[scope.root]
-            self._old_skips = {skip.path: skip for skip in snapshot.skips(scope.root) if scope.holds(skip.path)}
+            skips = snapshot.skips(scope.root) if scope.names is None else skips_in(snapshot, scope.root, scope.folder)
+        self._old_skips = {skip.path: skip for skip in skips if scope.holds(skip.path)}
         self.unchanged = 0
         self.arrivals = Spool(store.directory)
         """New and changed files, which have to be read."""
@@ -49,7 +59,8 @@ class Survey:
         """What is known to be unusable without reading it."""
         self._doubtful = Spool(store.directory)
         self._unreadable_paths: dict[str, str] = {}
-        self._mounts = set(self.root.mounts)
+        # A walk notices only the mounts below its start.
+        self._mounts = {*self.root.mounts, *filter(self._is_mount, lineage(scope.folder))}
 
         listed = set()
         for listing in self._listings():
@@ -91,6 +102,10 @@ class Survey:
         self.present[Cohort(mount, ONLINE)] += unchanged
         for name in sorted(listing.files):
             self._note_arrival(Sighting(root, join(folder, name), listing.files[name]))
+
+    def _is_mount(self, folder: str) -> bool:
+        location = absolute(self.root.location, folder)
+        return os.path.islink(location) or os.path.ismount(location)
 
     def _mount_of(self, path: str) -> str:
         return next((step for step in lineage(path) if step in self._mounts), "")
@@ -142,6 +157,24 @@ class Survey:
                 break
         for sighting in self._doubtful:
             (self.restamped if trusted else self.arrivals).append(sighting)
+
+    def call_witnesses(self, cohort: Cohort) -> None:
+        """Count some of a cohort's files outside the scope as present, if most of them are.
+
+        That shows that a few files were deleted, and not their drive unplugged, without a walk of the whole root.
+        """
+        wanted = max(SAMPLE, len(self.vanished[cohort]) // _VANISHED_PER_WITNESS)
+        with self._store.reading() as snapshot:
+            folders = (folder for folder in snapshot.folders(self.root.id) if self._mount_of(folder) == cohort.mount)
+            files = (
+                file for folder in folders for file in snapshot.files_in(self.root.id, folder, wanted // _LEAST_FOLDERS)
+            )
+            others = (file for file in files if file.state == cohort.state and not self.scope.holds(file.path))
+            witnesses = list(islice(others, wanted))
+        stamps = ((current_stamp(absolute(self.root.location, file.path)), file.stamp) for file in witnesses)
+        present = sum(stamp == known for stamp, known in stamps)
+        if present >= _MOSTLY * len(witnesses):
+            self.present[cohort] += present
 
     def record(self, batch: Batch) -> None:
         """Write what the walk alone has settled."""

@@ -11,9 +11,9 @@ from typing import IO
 import numpy as np
 
 from goldsearch.arrays import Floats
-from goldsearch.errors import DecodeError, ImageError
+from goldsearch.errors import ImageError, ReadError
 from goldsearch.indexing.describing import description_of
-from goldsearch.indexing.messages import receive, send, send_description
+from goldsearch.indexing.messages import receive, send, send_description, send_failure
 from goldsearch.media.decode import GiantHook, decode
 from goldsearch.recipes import Recipe
 
@@ -58,9 +58,9 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> None:
             else:
                 send_description(replies, description_of(request["path"], recipe, wait_for_turn, alive))
         except ImageError as error:
-            send(replies, {"error": str(error), "lasting": isinstance(error, DecodeError)})
+            send_failure(replies, error)
         except Exception as error:
-            send(replies, {"error": f"cannot be described: {error!r}", "lasting": False})
+            send_failure(replies, ReadError(f"cannot be described: {error!r}"))
         _give_up_after(0)
 
 

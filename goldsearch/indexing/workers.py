@@ -18,7 +18,7 @@ import numpy as np
 
 from goldsearch.arrays import Floats
 from goldsearch.errors import DecodeError, GoldsearchError, ReadError
-from goldsearch.indexing.messages import description_from, receive, send
+from goldsearch.indexing.messages import description_from, failure_from, receive, send
 from goldsearch.recipes import Recipe
 from goldsearch.store.records import Description
 
@@ -131,7 +131,7 @@ class WorkerPool:
             raise self._loss(worker, seconds) from None
         self._idle.put(worker)
         if "error" in reply:
-            raise (DecodeError if reply["lasting"] else ReadError)(reply["error"])
+            raise failure_from(reply)
         return reply, payload
 
     def _take(self) -> _Worker:
