@@ -208,7 +208,7 @@ class Collection:
         from goldsearch.deduplicating import Deduplicator
 
         _require_positive(workers=workers)
-        finder = Deduplicator(self._store, self._searcher, similar, workers, progress)
+        finder = Deduplicator(self._store, similar, workers, progress)
         return finder.within_index() if against is None else finder.against(against)
 
     def mark_distinct(self, *paths: PathLike, distinct: bool = True) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -13,6 +13,7 @@ from goldsearch.duplicates.groups import Group, group_of
 from goldsearch.duplicates.judge import Item, Judge
 from goldsearch.duplicates.keeping import preference
 from goldsearch.duplicates.ledger import Ledger, Links
+from goldsearch.duplicates.losses import Assessor
 from goldsearch.duplicates.verdict import COPY, Verdict
 from goldsearch.duplicates.videos import VideoJudge
 from goldsearch.duplicates.visitors import visitors_in
@@ -20,9 +21,9 @@ from goldsearch.indexing.report import Progress
 from goldsearch.media.walk import relative_to
 from goldsearch.queries import in_all_orientations
 from goldsearch.search.originals import Place
-from goldsearch.searching import Searcher
+from goldsearch.search.parallel import in_parallel
 from goldsearch.store.cache import Cache
-from goldsearch.store.store import Store, recipe_of
+from goldsearch.store.store import Store
 from goldsearch.store.verdicts import distinct_pairs
 
 _log = logging.getLogger("goldsearch")
@@ -31,7 +32,6 @@ _log = logging.getLogger("goldsearch")
 @dataclass(frozen=True)
 class Deduplicator:
     store: Store
-    searcher: Searcher
     similar: bool
     workers: int | None
     progress: Progress
@@ -43,7 +43,7 @@ class Deduplicator:
             new = [digest for digest in rows if digest not in old.examined]
             found, unfinished = self._examine(new, rows, {}, judge, cache)
             video_judge, videos = VideoJudge(self.store, items, {}), _videos(items)
-            found |= self._video_links(video_judge, [digest for digest in videos if digest not in old.examined], videos)
+            found |= video_judge.links([digest for digest in videos if digest not in old.examined], videos)
             present = {*rows, *videos}
             links = {pair: verdict for pair, verdict in old.links.items() if present.issuperset(pair)} | found
             ledger = Ledger(present - unfinished, links)
@@ -55,7 +55,7 @@ class Deduplicator:
         grouped = {digest for star in stars for digest in star.digests}
         stars += [Star(digest) for digest, item in items.items() if len(item.places) > 1 and digest not in grouped]
         _tell_of_unreadable(judge)
-        return _sorted(group_of(star, items, distinct) for star in stars)
+        return self._groups([(star, items) for star in stars], items, distinct)
 
     def against(self, folder: str | os.PathLike[str]) -> list[Group]:
         """A group for each picture of the folder that the index holds elsewhere. The index is not changed."""
@@ -71,7 +71,7 @@ class Deduplicator:
             new = [digest for digest in vectors if digest not in had]
             links, _ = self._examine(new, rows, vectors, judge, cache)
         new_videos = [digest for digest in _videos(visitors) if digest not in had]
-        links |= self._video_links(VideoJudge(self.store, items, unstored), new_videos, _videos(had))
+        links |= VideoJudge(self.store, items, unstored).links(new_videos, _videos(had))
         matches: dict[bytes, dict[bytes, Verdict]] = {digest: {} for digest in visitors}
         for (first, second), verdict in links.items():
             if (first, second) not in distinct and (self.similar or verdict.kind == COPY):
@@ -80,15 +80,32 @@ class Deduplicator:
                 )
                 matches[visitor][owned] = verdict
         asked = {place.path for item in visitors.values() for place in item.places}
-        groups = []
+        stars: list[tuple[Star, Mapping[bytes, Item]]] = []
         for digest, item in visitors.items():
             if digest in had:
-                groups.append(group_of(Star(digest), items, distinct, asked))
+                stars.append((Star(digest), items))
             elif matches[digest]:
                 star = _best_match(digest, matches[digest], items)
-                groups.append(group_of(star, {**{d: had[d] for d in matches[digest]}, digest: item}, distinct, asked))
+                stars.append((star, {**{d: had[d] for d in matches[digest]}, digest: item}))
         _tell_of_unreadable(judge)
-        return _sorted(groups)
+        return self._groups(stars, items, distinct, asked)
+
+    def _groups(
+        self,
+        stars: Sequence[tuple[Star, Mapping[bytes, Item]]],
+        items: Mapping[bytes, Item],
+        distinct: Container[tuple[bytes, bytes]],
+        asked: Container[str] | None = None,
+    ) -> list[Group]:
+        """Each star comes with the files that its contents stand for. The groups that free the most come first."""
+        groups = []
+        with Cache(self.store.directory) as cache:
+            assessor = Assessor(items, cache)
+            made = in_parallel(lambda job: group_of(*job, assessor, distinct, asked), stars, self.workers)
+            for done, group in enumerate(made, start=1):
+                groups += [group] if group else []
+                self.progress(done, len(stars))
+        return sorted(groups, key=lambda group: (-group.spare_bytes, group.paths))
 
     def _indexed(
         self, outside: str | None = None
@@ -109,12 +126,6 @@ class Deduplicator:
                     items[file.digest].places.append(Place(path, file.stamp))
             return items, rows, distinct_pairs(snapshot)
 
-    def _video_links(self, judge: VideoJudge, new: Sequence[bytes], among: Sequence[bytes]) -> Links:
-        if not new or not among:
-            return {}
-        with self.searcher.view() as (_, derived, _):
-            return judge.links(new, among, derived.pca)
-
     def _examine(
         self,
         new: Sequence[bytes],
@@ -126,9 +137,7 @@ class Deduplicator:
         """Compare new contents with their neighbours among `rows`. Also give those that could not be finished."""
         if not new or not rows:
             return {}, set()
-        with self.searcher.view() as (snapshot, derived, _):
-            recipe, pca = recipe_of(snapshot), derived.pca
-        parts = self.store, recipe, pca, cache, judge, rows, unstored
+        parts = self.store, self.store.recipe, cache, judge, rows, unstored
         return Examination(*parts, in_all_orientations, self.workers, self.progress).run(new)
 
 
@@ -156,7 +165,3 @@ def _best_match(visitor: bytes, matches: Mapping[bytes, Verdict], items: Mapping
 def _tell_of_unreadable(judge: Judge) -> None:
     if count := len(judge.unreadable):
         _log.warning(f"Pictures not compared, being offline or changed since they were indexed: {count:,}.")
-
-
-def _sorted(groups: Iterable[Group | None]) -> list[Group]:
-    return sorted(filter(None, groups), key=lambda group: (-group.spare_bytes, group.paths))

@@ -163,6 +163,19 @@ def test_a_later_run_compares_only_the_new_pictures(groups_of, collection, monke
     assert all(300 in widths for widths in compared)
 
 
+def test_the_order_of_indexing_changes_no_comparison(tmp_path, monkeypatch):
+    paths = write_pictures(tmp_path / "photos", range(40))
+    compared = []
+    monkeypatch.setattr(judge.Judge, "verdict", lambda _, *pair: compared[-1].add(pair))
+    for name, first in (("one", paths[:25]), ("other", paths[15:])):
+        compared.append(set())
+        with Collection(tmp_path / name) as collection:
+            collection.index(*first, workers=1)
+            collection.index(tmp_path / "photos", workers=1)
+            collection.duplicates()
+    assert compared[0] == compared[1] != set()
+
+
 def test_a_picture_that_was_offline_is_compared_when_it_returns(groups_of, collection, folder, caplog):
     picture(100, (320, 240)).save(folder / "small.jpg")
     collection.index(folder, workers=1)

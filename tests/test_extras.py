@@ -3,13 +3,20 @@
 import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
-from PIL import Image
+import skimage.data
+from PIL import ExifTags, Image
 from support import picture
 from test_decode import write_dng
 
 from goldsearch.media.decode import decode
+
+sys.path.append(str(Path(__file__).parents[1] / "tools"))
+from edits import EDITS, PLAIN_EDITS, exposed, next_frame, scaled
 
 SIZE, SMALL = (480, 360), (320, 240)
 
@@ -167,3 +174,49 @@ def test_against_a_link_to_the_indexed_folder_names_nothing(collection, folder, 
     (tmp_path / "card" / "link").symlink_to(folder)
     assert [names(group) for group in collection.duplicates(against=tmp_path / "card")] == [[]]
     assert collection.duplicates(against=folder) == []
+
+
+def test_only_copies_that_add_nothing_are_extras(group_in, tmp_path):
+    folder, random, scene = tmp_path / "cat", np.random.default_rng(0), Image.fromarray(skimage.data.chelsea())
+    folder.mkdir()
+    exposed(scene, random).save(folder / "original.jpg", quality=92)
+    original = Image.open(folder / "original.jpg")
+    os.utime(folder / "original.jpg", (0, 0))
+    exposed(scene, random).save(folder / "tripod.jpg", quality=92)
+    scaled(next_frame(scene, np.random.default_rng(1), 0.001), 0.7).save(folder / "tremor.jpg")
+    original.save(folder / "coarse.jpg", quality=25)
+    retouched = original.copy()
+    retouched.paste("red", (200, 150, 204, 154))
+    retouched.save(folder / "retouched.jpg")
+    for name in (*PLAIN_EDITS, "captioned", "watermarked", "in a screenshot", "filtered", "sepia"):
+        EDITS[name](original, np.random.default_rng(list(name.encode()))).convert("RGB").save(folder / f"{name}.jpg")
+    group = group_in(folder)
+    assert (group.keep.stem, len(group.paths)) == ("original", len(os.listdir(folder)))
+    assert names(group) == sorted(f"{name}.jpg" for name in (*PLAIN_EDITS, "coarse"))
+
+
+@pytest.mark.parametrize(("name", "factor"), [("resaved.png", 1.5), ("resaved.jpg", 1)])
+def test_an_original_is_not_given_up_for_what_was_made_from_it(group_in, tmp_path, name, factor):
+    (folder := tmp_path / "cat").mkdir()
+    Image.fromarray(skimage.data.chelsea()).crop((0, 0, 450, 300)).save(folder / "original.jpg")
+    scaled(Image.open(folder / "original.jpg"), factor).save(folder / name, quality=97)
+    group = group_in(folder)
+    assert (group.keep.name, names(group)) == (name, [])
+    assert "made from it" in group.withheld[folder / "original.jpg"]
+
+
+def test_a_copy_that_holds_more_than_pixels_stays(group_in, folder):
+    small, timed, placed = Image.open(folder / "a.jpg").reduce(2), Image.Exif(), Image.Exif()
+    timed.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2020:01:01 10:00:00"
+    placed.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSLatitude] = (48, 51, 30)
+    small.save(folder / "time.jpg", exif=timed)
+    small.save(folder / "location.jpg", exif=placed)
+    small.save(folder / "rating.jpg", xmp=b'<rdf:Description xmp:Rating="5"/>')
+    small.convert("RGBA").save(folder / "transparency.png")
+    deep = np.asarray(small.convert("L"), np.uint16) * 257
+    Image.fromarray(deep).save(folder / "8 bits.png")
+    for suffix in ("png", "webp", "tiff", "bmp"):
+        small.save(folder / f"plain.{suffix}")
+    group = group_in(folder)
+    assert names(group) == ["plain.bmp", "plain.png", "plain.tiff", "plain.webp"]
+    assert [path.stem in reason for path, reason in group.withheld.items()] == [True] * 5

@@ -1,6 +1,6 @@
-"""Measure `duplicates` and `search --verify`: python tools/benchmark_copies.py quality|speed|scale|verify [FOLDER]
+"""Measure `duplicates` and `search --verify`: python tools/benchmark_copies.py CHECK [FOLDER]
 
-FOLDER holds JPEGs. For `quality` no two of them may be copies; by default scikit-image's photos are used.
+FOLDER holds JPEGs. For `quality` and `extras` no two of them may be copies; by default scikit-image's photos are used.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from edits import EDITS, next_frame, page
+from edits import EDITS, PLAIN_EDITS, SECOND_SHOTS, exposed, next_frame, page
 from PIL import Image, ImageOps
 from samples import photos_in, write_views
 from timing import goldsearch, medians, report
@@ -64,6 +64,39 @@ def quality(photos: list[Path], scratch: Path) -> bool:
     print(", ".join(f"{name} {found[name]}/{tried[name]}" for name in EDITS))
     report("recall", 100 * found.total() / tried.total(), f"{found.total()} of {tried.total()} copies")
     return report("precision", 100 * found.total() / (found.total() + wrong), f"{wrong} wrong pairs", least=95)
+
+
+def extras(photos: list[Path], scratch: Path) -> bool:
+    """Each photo with a second shot that has no capture time, or with an edit. Only the edit may be listed."""
+    random, tried, listed, grouped, wrong = np.random.default_rng(2), Counter(), Counter(), Counter(), Counter()
+    makers = {**SECOND_SHOTS, **EDITS}
+    names = [*SECOND_SHOTS] * 30 + [*EDITS] * 6
+    for start in range(0, len(names), len(photos)):
+        folder, index = scratch / f"photos{start}", scratch / f"index{start}"
+        folder.mkdir()
+        pairs = {}
+        for number, (photo, name) in enumerate(zip(random.permutation(photos), names[start:], strict=False)):
+            scene, pair = ImageOps.contain(Image.open(photo).convert("RGB"), _SIZE), (f"{number}.jpg", f"{number}e.jpg")
+            exposed(scene, random).save(folder / pair[0], quality=90)
+            other = makers[name](scene if name in SECOND_SHOTS else Image.open(folder / pair[0]), random)
+            other.convert("RGB").save(folder / pair[1], quality=90 if name in SECOND_SHOTS else 70)
+            pairs[tuple(str(folder / file) for file in pair)] = name
+        goldsearch(index, "index", folder)
+        found = pairs_found(index)
+        extra = {json.loads(line)["path"] for line in goldsearch(index, "duplicates", "--extra").output.splitlines()}
+        for (original, other), name in pairs.items():
+            tried[name] += 1
+            grouped[name] += frozenset((original, other)) in found
+            listed[name] += other in extra
+            wrong[name] += original in extra or (other in extra and name in SECOND_SHOTS)
+    print(
+        "grouped, listed, tried:", ", ".join(f"{name} {grouped[name]}/{listed[name]}/{tried[name]}" for name in makers)
+    )
+    plain = [sum(counts[name] for name in PLAIN_EDITS) for counts in (listed, grouped)]
+    report("plain copies listed, %", 100 * plain[0] / plain[1], "{} of {} that were grouped".format(*plain))
+    return report(
+        "second shots and originals listed", wrong.total(), f"of {tried.total()} pairs {dict(+wrong)}", most=0
+    )
 
 
 def _timed(folders: list[Path], index: Path) -> tuple[float, float]:
@@ -127,7 +160,7 @@ def verify(photos: list[Path], scratch: Path) -> bool:
 
 
 def main() -> int:
-    checks = {check.__name__: check for check in (quality, speed, scale, verify)}
+    checks = {check.__name__: check for check in (quality, extras, speed, scale, verify)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("folder", nargs="?", type=Path)

@@ -115,6 +115,8 @@ EDITS: dict[str, Edit] = {
     "watermarked": watermarked,
     "in a screenshot": in_screenshot,
 }
+PLAIN_EDITS = ("shrunk", "stretched", "grey", "reoriented", "cropped", "framed")
+"""Those that add nothing to the picture."""
 
 
 def next_frame(photo: Image.Image, random: np.random.Generator, shake: float) -> Image.Image:
@@ -126,6 +128,31 @@ def next_frame(photo: Image.Image, random: np.random.Generator, shake: float) ->
     places = flow + np.dstack(np.meshgrid(np.arange(width), np.arange(height))).astype(np.float32)
     moved = cv2.remap(pixels, places, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
     return Image.fromarray((moved + random.normal(0, 2, moved.shape)).clip(0, 255).astype(np.uint8))
+
+
+def exposed(scene: Image.Image, random: np.random.Generator) -> Image.Image:
+    """A shot from a tripod: the scene with a sensor's noise."""
+    return next_frame(scene, random, 0)
+
+
+def _with_small_change(scene: Image.Image, random: np.random.Generator) -> Image.Image:
+    """Something of 2% of the width moves by a third of its size, as an eyelid does."""
+    side = scene.width // 50
+    left, top = (int(random.integers(side, length - 2 * side)) for length in scene.size)
+    changed = scene.copy()
+    changed.paste(scene.crop((left, top, left + side, top + side)), (left, top + side // 3))
+    return exposed(changed, random)
+
+
+SECOND_SHOTS: dict[str, Edit] = {
+    "tripod": exposed,
+    "blink": _with_small_change,
+    "tremor": lambda scene, random: next_frame(scene, random, 0.001),
+    "steady hand": lambda scene, random: next_frame(scene, random, 0.003),
+    "bracket": lambda scene, random: exposed(ImageEnhance.Brightness(scene).enhance(1.4), random),
+    "steady hand, shrunk": lambda scene, random: scaled(next_frame(scene, random, 0.003), 0.6),
+    "steady hand, cropped": lambda scene, random: cropped(next_frame(scene, random, 0.003), random),
+}
 
 
 def page(random: np.random.Generator, last_line: str | None = None) -> Image.Image:

@@ -54,14 +54,18 @@ def shared_area(first: Floats, second: Floats) -> float:
     return float(cv2.intersectConvexConvex(next(hulls), next(hulls))[0])
 
 
+def between_centres(transform: Floats) -> Floats:
+    """(2, 3): the map as OpenCV wants it, which counts from the centre of the first pixel and not from its corner."""
+    return np.asarray(np.linalg.inv(_FROM_CENTRES) @ transform @ _FROM_CENTRES)[:2]
+
+
 def drawn(pixels: Pixels, transform: Floats, size: tuple[int, int]) -> Pixels:
     """The pixels on a canvas of that size, reduced first so that fine detail does not alias."""
     height, width = pixels.shape
     across, down = np.minimum(np.hypot(*transform[:2, :2]) / 0.7, 1)
     small = resized(pixels, max(1, round(width * across)), max(1, round(height * down)))
     to_canvas = transform @ scaling(width / small.shape[1], height / small.shape[0])
-    between_centres = (np.linalg.inv(_FROM_CENTRES) @ to_canvas @ _FROM_CENTRES)[:2]
-    return np.asarray(cv2.warpAffine(small, between_centres, size, borderMode=cv2.BORDER_REPLICATE))
+    return np.asarray(cv2.warpAffine(small, between_centres(to_canvas), size, borderMode=cv2.BORDER_REPLICATE))
 
 
 def covered(outline: Floats, size: tuple[int, int], margin: float) -> Pixels:

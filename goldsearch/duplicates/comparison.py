@@ -118,9 +118,13 @@ def _by_pixels(first: Subject, second: Subject, guess: Floats) -> Verdict | None
         return None
     if not _shows_the_same(overlay, (first.content, second.content)):
         return Verdict(SIMILAR)
+    outlines = (
+        mapped(np.linalg.inv(overlay.transform), outline_of(sheets[1].grey)),
+        mapped(overlay.transform, outline_of(sheets[0].grey)),
+    )
     margins = (
-        margin_of(sheets[0].grey, first.sketch, mapped(np.linalg.inv(overlay.transform), outline_of(sheets[1].grey))),
-        margin_of(sheets[1].grey, second.sketch, mapped(overlay.transform, outline_of(sheets[0].grey))),
+        margin_of(sheets[0].grey, first.sketch, outlines[0]),
+        margin_of(sheets[1].grey, second.sketch, outlines[1]),
     )
     if margins[0].protrudes and margins[1].protrudes:
         return Verdict(SIMILAR)
@@ -132,9 +136,23 @@ def _by_pixels(first: Subject, second: Subject, guess: Floats) -> Verdict | None
     zoom = scale_of(overlay.transform) * _reduction(second) / _reduction(first)
     return Verdict(
         COPY,
-        _side(first, second, margins, overlaid=found.overlaid == 0, sharpness=found.sharpness, resolution=1 / zoom),
         _side(
-            second, first, margins[::-1], overlaid=found.overlaid == 1, sharpness=1 / found.sharpness, resolution=zoom
+            first,
+            second,
+            margins,
+            outlines[0],
+            overlaid=found.overlaid == 0,
+            sharpness=found.sharpness,
+            resolution=1 / zoom,
+        ),
+        _side(
+            second,
+            first,
+            margins[::-1],
+            outlines[1],
+            overlaid=found.overlaid == 1,
+            sharpness=1 / found.sharpness,
+            resolution=zoom,
         ),
     )
 
@@ -218,6 +236,7 @@ def _side(
     subject: Subject,
     other: Subject,
     margins: tuple[Margin, ...],
+    outline: Floats,
     *,
     overlaid: bool,
     sharpness: float,
@@ -231,4 +250,5 @@ def _side(
         faded=subject.sketch.colourfulness + 1 < _FADED * (other.sketch.colourfulness + 1),
         blurred=sharpness < _BLURRED,
         resolution=round(resolution, 3),
+        outline=np.round(outline / subject.sketch.size, 5).tolist(),
     )

@@ -19,7 +19,6 @@ from goldsearch.indexing.report import Progress
 from goldsearch.media.fingerprint import digest_of
 from goldsearch.recipes import Recipe
 from goldsearch.search.parallel import in_parallel
-from goldsearch.search.pca import Pca
 from goldsearch.store.cache import Cache
 from goldsearch.store.records import pack_vector, to_json, unpack_vectors
 from goldsearch.store.store import Store
@@ -34,7 +33,6 @@ _PER_BATCH = 512
 class Examination:
     store: Store
     recipe: Recipe
-    pca: Pca
     cache: Cache
     judge: Judge
     rows: Mapping[bytes, int]
@@ -48,9 +46,9 @@ class Examination:
 
     def run(self, new: Sequence[bytes]) -> tuple[Links, set[bytes]]:
         """The related pairs, and those of the new contents that could not be finished."""
-        neighbours, probes = Neighbours(self.store, self.pca, self.rows), {}
-        unread = [digest for digest in self.rows.keys() - set(new) if not self._recall(digest, neighbours)]
-        jobs = [(digest, True) for digest in new] + [(digest, False) for digest in unread]
+        neighbours, probes = self._neighbours, {}  # made here, before threads ask for it
+        unread = [digest for digest in sorted(self.rows.keys() - set(new)) if not self._recall(digest)]
+        jobs = [(digest, True) for digest in sorted(new)] + [(digest, False) for digest in unread]
         for done, found in enumerate(in_parallel(lambda job: self._study(*job), jobs, self.workers)):
             digest = jobs[done][0]
             if found and digest in self.rows:
@@ -60,7 +58,7 @@ class Examination:
             self.progress(done + 1, len(jobs) + len(new))
         unfinished, waiting, done = set(new) - probes.keys(), iter(probes), len(jobs)
         while batch := {digest: probes[digest] for digest in islice(waiting, _PER_BATCH)}:
-            self._compare_with_neighbours(batch, neighbours)
+            self._compare_with_neighbours(batch)
             self.progress(done := done + len(batch), len(jobs) + len(new))
         # A pair that was put off is found again by its unreadable member, once that can be read.
         put_off = (pair for pair, verdict in self._verdicts.items() if verdict is None)
@@ -68,13 +66,18 @@ class Examination:
         return {pair: verdict for pair, verdict in self._verdicts.items() if verdict and verdict.is_related}, unfinished
 
     @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.store, self.rows)
+
+    @cached_property
     def _impression_key(self) -> bytes:
         return b"impression" + VERSION + digest_of(to_json(self.recipe.to_table()), 8)
 
-    def _recall(self, digest: bytes, neighbours: Neighbours) -> bool:
+    def _recall(self, digest: bytes) -> bool:
         if packed := self.cache.get(self._impression_key + digest):
             glance, inner = np.frombuffer(packed, np.uint8, GLANCE_SIDE**2).copy(), packed[GLANCE_SIDE**2 :]
-            neighbours.add(digest, Impression(glance, unpack_vectors([inner], self.recipe.size)[0] if inner else None))
+            vector = unpack_vectors([inner], self.recipe.size)[0] if inner else None
+            self._neighbours.add(digest, Impression(glance, vector))
         return bool(packed)
 
     def _study(self, digest: bytes, is_new: bool) -> tuple[Impression, Probe | None] | None:
@@ -90,7 +93,7 @@ class Examination:
         views = [self.orient(self._vector(digest), self.recipe, lambda: pixels)]
         if inner is not None:
             views.append(self.orient(inner, self.recipe, lambda: sketch.inside(pixels)))
-        short = self.pca.project(np.concatenate(views)).astype(np.float16)
+        short = self._neighbours.pca.project(np.concatenate(views)).astype(np.float16)
         return Probe(short.reshape(len(views), -1, short.shape[-1]), sketch.glance)
 
     def _vector(self, digest: bytes) -> Floats:
@@ -102,11 +105,11 @@ class Examination:
             raise ReadError("it left the index meanwhile")
         return vectors.reshape(-1)
 
-    def _compare_with_neighbours(self, probes: Mapping[bytes, Probe], neighbours: Neighbours) -> None:
+    def _compare_with_neighbours(self, probes: Mapping[bytes, Probe]) -> None:
         """Go down each list for as long as it yields related pictures: copies and bursts can crowd out a crop."""
-        alike = zip(probes, neighbours.by_glance(list(probes.values())), strict=True)
+        alike = zip(probes, self._neighbours.by_glance(list(probes.values())), strict=True)
         self._compare((digest, other) for digest, others in alike for other in others if other != digest)
-        nearest = zip(probes, neighbours.by_vector(list(probes.values())), strict=True)
+        nearest = zip(probes, self._neighbours.by_vector(list(probes.values())), strict=True)
         queues = {digest: [other for other in others if other != digest] for digest, others in nearest}
         start = 0
         for stop in range(_FIRST_NEIGHBOURS, MOST_NEIGHBOURS + 1, _FURTHER_NEIGHBOURS):

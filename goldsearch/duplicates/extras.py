@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from goldsearch.duplicates.keeping import loss
-from goldsearch.duplicates.verdict import COPY, IDENTICAL, Verdict
+from goldsearch.duplicates.losses import RAW
+from goldsearch.duplicates.verdict import COPY
 from goldsearch.errors import ImageError
 from goldsearch.media.fingerprint import Stamp, current_stamp, fingerprint
 from goldsearch.media.formats import RAW_SUFFIXES
@@ -23,8 +23,10 @@ class Member(NamedTuple):
     path: str
     digest: bytes
     content: Content
-    verdict: Verdict
-    """On the kept file and this one."""
+    kind: str
+    """Of its link to the kept file."""
+    loss: str | None
+    """What its content has that the kept file's lacks."""
     is_protected: bool = False
     """Whether the question that was asked is not about this file."""
 
@@ -82,18 +84,14 @@ def _intact_stamp(member: Member) -> Stamp | None:
 def _objection(member: Member, members: Sequence[Member]) -> str | None:
     if member.is_protected:
         return "it is not one of the files asked about"
-    if member.verdict.kind == IDENTICAL:
-        return None
-    if member.verdict.kind != COPY:
-        return "it is a similar shot, not a copy of the kept file"
-    if member.content.multi_frame:
-        return "it has several frames, and only the first was compared"
+    if member.kind != COPY:
+        return member.loss
     if any(_is_raw(other) and (other in (member, members[0]) or _are_companions(member, other)) for other in members):
-        return "it is a RAW file, or the companion of one"
+        return RAW
     folder, name = os.path.split(member.path)
     if _stem(name) in _raw_stems(folder, current_stamp(folder)):
-        return "it is a RAW file, or the companion of one"
-    return loss(member.verdict)
+        return RAW
+    return member.loss
 
 
 def _is_raw(member: Member) -> bool:

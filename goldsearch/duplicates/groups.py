@@ -8,6 +8,7 @@ from goldsearch.duplicates.extras import Member, rulings
 from goldsearch.duplicates.grouping import Star
 from goldsearch.duplicates.judge import Item
 from goldsearch.duplicates.keeping import best_first, preference
+from goldsearch.duplicates.losses import Assessor
 from goldsearch.duplicates.verdict import COPY, IDENTICAL, SIMILAR, Verdict
 
 
@@ -37,6 +38,7 @@ class Group:
 def group_of(
     star: Star,
     items: Mapping[bytes, Item],
+    assessor: Assessor,
     distinct: Container[tuple[bytes, bytes]],
     asked: Container[str] | None = None,
 ) -> Group | None:
@@ -45,16 +47,16 @@ def group_of(
     for digest, verdict in {star.keeper: Verdict(IDENTICAL), **star.members}.items():
         paths = [place.path for place in best_first(items[digest].places)]
         paths.sort(key=lambda path: asked is not None and path in asked)
+        loss = assessor.loss(star.keeper, digest, verdict)
         for path in paths[:1] if (digest, digest) in distinct else paths:
-            members.append(
-                Member(path, digest, items[digest].content, verdict, asked is not None and path not in asked)
-            )
+            is_protected = asked is not None and path not in asked
+            members.append(Member(path, digest, items[digest].content, verdict.kind, loss, is_protected))
     if len(members) < 2:
         return None
     if asked is not None and members[0].path in asked:
         # The kept file may be an extra of another group, so nothing may rest on it.
         members = [member._replace(is_protected=True) for member in members]
-    kinds = {member.verdict.kind for member in members}
+    kinds = {member.kind for member in members}
     reasons = [preference(items[star.keeper], items[other], found) for other, found in star.members.items()]
     outcome = list(rulings(members, rehash=False))
     return Group(

@@ -16,7 +16,7 @@ from goldsearch.search.originals import Place, reopened
 from goldsearch.store.cache import Cache
 from goldsearch.store.records import Content
 
-VERSION = b"2"
+VERSION = b"3"
 """Part of each key in the cache. It goes up whenever sketches or verdicts would come out differently."""
 
 _SHEETS_IN_MEMORY = 1024

@@ -28,7 +28,7 @@ def preference(first: Item, second: Item, verdict: Verdict) -> Preference:
 
 def _merits(first: Item, second: Item, verdict: Verdict) -> Iterator[tuple[str, float, float]]:
     """In order of weight: a reason, and how far it holds for each."""
-    (ours, theirs), contents = verdict[1:], (first.content, second.content)
+    ours, theirs, contents = verdict.first, verdict.second, (first.content, second.content)
     yield "no caption or watermark", not ours.overlaid, not theirs.overlaid
     yield "no border or surroundings", not ours.framed, not theirs.framed
     yield "uncropped", not ours.cropped, not theirs.cropped
@@ -49,18 +49,6 @@ def _merits(first: Item, second: Item, verdict: Verdict) -> Iterator[tuple[str, 
 
 def _age(item: Item) -> int:
     return min(place.stamp.modified for place in item.places) // _SECOND
-
-
-def loss(verdict: Verdict) -> str | None:
-    """What the second of two copies has that the first lacks."""
-    kept, other = verdict[1:]
-    if kept.cropped or other.busy:
-        return "it shows more than the kept file"
-    if other.resolution > _CLEARLY_MORE:
-        return "it has a higher resolution than the kept file"
-    if kept.blurred:
-        return "it is sharper than the kept file"
-    return "it has colours that the kept file lacks" if kept.faded and not (other.overlaid or other.framed) else None
 
 
 def best_first(places: list[Place]) -> list[Place]:

@@ -9,13 +9,14 @@ import numpy as np
 
 from goldsearch.arrays import Floats, Integers, Pixels
 from goldsearch.duplicates.sketch import ALIKE_AT_A_GLANCE, GLANCE_SIDE, glances_of
-from goldsearch.search.pca import Pca
+from goldsearch.search.pca import Pca, fit_pca, sample_rows
 from goldsearch.search.shortlist import Neighbourhood
 from goldsearch.store.store import Store
 
 MOST_NEIGHBOURS = 24
 _MOST_AT_A_GLANCE = 4
 _TURN_PENALTY = 0.05
+_MOST_FITTED = 2048
 
 
 class Impression(NamedTuple):
@@ -35,26 +36,41 @@ class Probe(NamedTuple):
     glance: Pixels
 
 
+def pca_of(store: Store, rows: Integers) -> Pca:
+    """Of rows in the order of their digests, which is random. The index's own PCA depends on its history."""
+    size = store.recipe.size
+    sample = rows[: min(_MOST_FITTED, sample_rows(size))]
+    return fit_pca(
+        lambda: (vectors for _, vectors in store.vector_blocks(sample)), len(sample), size, population=len(rows)
+    )
+
+
 class Neighbours:
-    def __init__(self, store: Store, pca: Pca, rows: Mapping[bytes, int]) -> None:
-        self._store, self._pca, self._rows = store, pca, rows
-        self._digests = {row: digest for digest, row in rows.items()}
-        ordered = np.array(sorted(self._digests), np.int64)
-        sample = np.sort(np.random.default_rng(0).permutation(ordered)[: Neighbourhood.sample_size(len(ordered))])
-        sampled = list(self._blocks(sample))
+    """Contents are numbered by digest. Rows follow the order in which workers finished, which no result may."""
+
+    def __init__(self, store: Store, rows: Mapping[bytes, int]) -> None:
+        self._digests = sorted(rows)
+        self._numbers = {digest: number for number, digest in enumerate(self._digests)}
+        ordered = np.array([rows[digest] for digest in self._digests], np.int64)
+        numbers = {row: number for number, row in enumerate(ordered.tolist())}
+        self.pca = pca_of(store, ordered)
+
+        def blocks(some: Integers) -> Iterator[tuple[Integers, Floats]]:
+            for found, vectors in store.vector_blocks(some):
+                yield np.array([numbers[row] for row in found.tolist()], np.int64), self.pca.project(vectors)
+
+        sample, rest = np.split(ordered, [Neighbourhood.sample_size(len(ordered))])
+        sampled = list(blocks(sample))
         self._by_vector = Neighbourhood(np.concatenate([short for _, short in sampled]), len(ordered))
-        for block in chain(sampled, self._blocks(np.setdiff1d(ordered, sample))):
+        for block in chain(sampled, blocks(rest)):
             self._by_vector.add(*block)
         self._glances: dict[int, Pixels] = {}
 
-    def _blocks(self, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
-        return ((found, self._pca.project(vectors)) for found, vectors in self._store.vector_blocks(rows))
-
     def add(self, digest: bytes, impression: Impression) -> None:
         """All impressions are added before the first search."""
-        self._glances[self._rows[digest]] = impression.glance
+        self._glances[self._numbers[digest]] = impression.glance
         if impression.inner is not None:
-            self._by_vector.add(np.array([self._rows[digest]], np.int64), self._pca.project(impression.inner[None]))
+            self._by_vector.add(np.array([self._numbers[digest]], np.int64), self.pca.project(impression.inner[None]))
 
     @cached_property
     def _by_glance(self) -> Neighbourhood:
@@ -84,4 +100,4 @@ class Neighbours:
         for found, merits in zip(np.split(rows, ends), np.split(scores, ends), strict=True):
             is_near = (found >= 0) & (merits >= least)
             best_first = found[is_near][np.argsort(-merits[is_near], kind="stable")].tolist()
-            yield [self._digests[row] for row in list(dict.fromkeys(best_first))[:count]]
+            yield [self._digests[number] for number in list(dict.fromkeys(best_first))[:count]]

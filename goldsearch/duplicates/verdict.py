@@ -1,6 +1,7 @@
 """What a comparison of two pictures found."""
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 UNRELATED, SIMILAR, COPY, IDENTICAL = "unrelated", "similar", "copy", "identical"
@@ -21,6 +22,8 @@ class Side(NamedTuple):
     blurred: bool = False
     resolution: float = 1.0
     """Its pixels along a line of the scene, as a multiple of the other's."""
+    outline: Sequence[Sequence[float]] = ()
+    """The other's corners, clockwise from its top left, as shares of this one's width and height."""
 
 
 class Verdict(NamedTuple):

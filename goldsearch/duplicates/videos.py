@@ -9,6 +9,7 @@ import numpy as np
 from goldsearch.arrays import Floats
 from goldsearch.duplicates.judge import Item
 from goldsearch.duplicates.ledger import Links
+from goldsearch.duplicates.neighbours import pca_of
 from goldsearch.duplicates.verdict import COPY, SIMILAR, UNRELATED, Side, Verdict
 from goldsearch.search.pca import Pca
 from goldsearch.search.timelines import Timeline, matches, timeline_from, timeline_of
@@ -28,8 +29,14 @@ class VideoJudge:
     unstored: Mapping[bytes, Description]
     """Videos that are not in the store."""
 
-    def links(self, new: Sequence[bytes], among: Sequence[bytes], pca: Pca) -> Links:
+    def links(self, new: Sequence[bytes], among: Sequence[bytes]) -> Links:
         """Compare each new video with those most like it."""
+        if not new or not among:
+            return {}
+        new, among = sorted(new), sorted(among)
+        with self.store.reading() as snapshot:
+            pooled = np.array([row for digest in among for row in snapshot.rows_of(digest)[:1]], np.int64)
+        pca = pca_of(self.store, pooled)
         others = np.concatenate([self._compressed(digest, pca) for digest in among])
         lengths = np.array([self._log_length(digest) for digest in among])
         verdicts: Links = {}

@@ -2,9 +2,9 @@
 
 import math
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from goldsearch.arrays import Pixels
 from goldsearch.errors import ImageError, ReadError
@@ -16,6 +16,7 @@ from goldsearch.store.snapshot import Snapshot
 Box: TypeAlias = tuple[int, int, int, int]
 """Left, top, width and height, in pixels of the upright picture at its full size."""
 
+_Read = TypeVar("_Read")
 _giant = threading.Lock()
 
 
@@ -30,16 +31,20 @@ def places_of(snapshot: Snapshot, digest: bytes) -> list[Place]:
     return [Place(snapshot.location(file), file.stamp) for file in snapshot.files_of(digest)]
 
 
-def reopened(digest: bytes, places: Iterable[Place], sizing: Sizing) -> Picture:
-    """Decode a content from the first file that still holds it."""
+def read_again(digest: bytes, places: Iterable[Place], read: Callable[[str], _Read]) -> _Read:
+    """Read a content from the first file that still holds it."""
     for path, stamp in places:
         with suppress(ImageError):
             now, held = (stamp, digest) if current_stamp(path) == stamp else fingerprint(path)
             if held == digest:
-                picture = _decoded(path, sizing)
+                found = read(path)
                 if current_stamp(path) == now:
-                    return picture
+                    return found
     raise ReadError("it is offline, or has changed since it was indexed")
+
+
+def reopened(digest: bytes, places: Iterable[Place], sizing: Sizing) -> Picture:
+    return read_again(digest, places, lambda path: _decoded(path, sizing))
 
 
 def _decoded(image: ImageLike, sizing: Sizing) -> Picture:
