@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Each test has a home of its own. With this they share one download of the neural recipe's weights.
+export HF_HOME ?= $(HOME)/.cache/huggingface
 
 .PHONY: demo test lint
 

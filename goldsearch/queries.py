@@ -145,7 +145,8 @@ def probes_of(
             from goldsearch.search.verification import pattern_of
 
             pattern = pattern_of(image, box)
-        orientations = in_all_orientations(example.vector, recipe, lambda: pixels_of(image), exact=True)
+        is_picture = example.timeline is None
+        orientations = in_all_orientations(example.vector, recipe, lambda: pixels_of(image), exact=is_picture)
         return Probe(example, orientations, pattern)
 
     for image, outcome in zip(sources, examples_of(store, sources), strict=True):

@@ -15,7 +15,7 @@ import platformdirs
 
 from goldsearch.arrays import Floats, Pixels
 from goldsearch.descriptors.neural import weights
-from goldsearch.descriptors.neural.shape import PATCH, TRAINED_SIDE
+from goldsearch.descriptors.neural.shape import PARAMETERS, PATCH, TRAINED_SIDE
 from goldsearch.errors import RecipeError
 from goldsearch.media.fingerprint import DIGEST_BYTES, digest_of
 
@@ -84,9 +84,11 @@ def _built(path: Path, quantised: bool) -> bytes:
 
     try:
         arrays = {name: array.astype(np.float32, copy=False) for name, array in load(path.read_bytes()).items()}
+        if (count := sum(array.size for array in arrays.values())) != PARAMETERS:
+            raise ValueError(f"it has {count:,} numbers, not {PARAMETERS:,}")
         return serialised_graph(arrays, quantised=quantised)
     except (SafetensorError, KeyError, ValueError) as error:
-        raise RecipeError(f"{path} is not DINOv2-small in the layout of {weights.REPOSITORY}: {error!r}") from error
+        raise RecipeError(f"{path} is not DINOv2-small in the layout of {weights.REPOSITORY}: {error}") from error
 
 
 def _write_atomically(path: Path, data: bytes) -> None:

@@ -5,5 +5,6 @@ PATCH = 14
 WIDTH = 384
 """Numbers in a token."""
 HEADS, BLOCKS = 6, 12
+PARAMETERS = 22_056_576
 TRAINED_SIDE = 37
 """Its position embeddings are for a square with this many patches a side."""

@@ -40,6 +40,8 @@ def downloaded_file(sha256: str) -> Path:
             f"the recipe's weights, with SHA-256 {sha256}, are not those of {REPOSITORY}."
             f" Set {FOLDER_VARIABLE} to the folder that holds their {FILE}"
         )
+    # Otherwise the client asks the server about its surroundings, even for a file that it has.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
 
     try:
