@@ -48,7 +48,8 @@ def assert_right_vectors(collection, step=1):
 
 
 def test_a_worker_that_is_killed_midway_loses_and_doubles_nothing(cluster, collection, tmp_path, monkeypatch):
-    files = write_pictures(tmp_path / "many", range(300), size=(64, 48))
+    # More than LMDB has reader slots, and more than can be under way at once.
+    files = write_pictures(tmp_path / "many", range(600), size=(64, 48))
     victim, _ = cluster.add_workers(2)
     tasks, ask = [], cluster_member.Member._ask
 
@@ -61,12 +62,12 @@ def test_a_worker_that_is_killed_midway_loses_and_doubles_nothing(cluster, colle
 
     monkeypatch.setattr(cluster_member.Member, "_ask", ask_and_kill)
     report = collection.index(tmp_path / "many", scheduler=cluster.address)
-    assert counts(report) == {"added": 300, "described": 300}
-    assert sum(size for _, size in tasks) > 300, "the lost files went out again"
+    assert counts(report) == {"added": 600, "described": 600}
+    assert sum(size for _, size in tasks) > 600, "the lost files went out again"
     assert len(tasks) < 100
     assert collection.vectors()[0] == sorted(files)
     assert collection.check().problems == []
-    assert_right_vectors(collection, step=7)
+    assert_right_vectors(collection, step=13)
 
 
 def test_a_worker_with_other_files_at_the_same_paths_gets_the_bytes(cluster, collection, photos, tmp_path, monkeypatch):

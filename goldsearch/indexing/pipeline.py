@@ -119,15 +119,18 @@ class Pipeline(Generic[Job]):
         self, path: str, stamp: Stamp, digest: bytes, claim: Future[Description | None]
     ) -> Description | None:
         try:
-            with self._reading, self._store.reading(spare_shelf=self._spare_shelf) as snapshot:
-                is_known = digest in snapshot.shelved("members")
-            description = None if is_known else self._describe(path, stamp)
+            description = None if self._is_known(digest) else self._describe(path, stamp)
         except Exception as error:
             self._claims.pop(digest, None)  # each copy gets a try, and a reason, of its own
             claim.set_exception(error)
             raise
         claim.set_result(description)
         return description
+
+    def _is_known(self, digest: bytes) -> bool:
+        """A snapshot keeps its reader slot as long as anything refers to it, so it must not outlive this call."""
+        with self._reading, self._store.reading(spare_shelf=self._spare_shelf) as snapshot:
+            return digest in snapshot.shelved("members")
 
     def _describe(self, path: str, stamp: Stamp) -> Description:
         try:
