@@ -1,12 +1,16 @@
-"""Forget the vectors of pictures that have left the collection."""
+"""Forget the vectors of pictures that have left the collection, and give their space back."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from goldsearch.errors import StoreError
+from goldsearch.store import cache
 from goldsearch.store.batch import Batch
 from goldsearch.store.store import Store
 
 _CONTENTS_PER_BATCH = 2000
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -17,13 +21,20 @@ class PruneReport:
     """Pictures that have no file, and stay because they are labelled."""
     paths: list[Path]
     """Where each pruned picture was last seen."""
+    freed_bytes: int = 0
+    """How much smaller the index and its cache have become; in a dry run, an estimate without the cache."""
 
 
 def prune(store: Store, *, dry_run: bool) -> PruneReport:
     """Offline files still hold their contents, so those are never candidates."""
     with store.reading() as snapshot:
         candidates = list(snapshot.unlinked())
-    paths = []
+        doomed = {digest for digest, _ in candidates if not snapshot.is_labelled(digest)}
+        vector_bytes = snapshot.vector_size * sum(len(snapshot.rows_of(digest)) for digest in doomed)
+    # The cache goes first: after a kill, nothing would say which of its entries are of pruned pictures.
+    has_cache = (store.directory / cache.FOLDER).is_dir()
+    freed = cache.Cache(store.directory).forget(doomed) if has_cache and not dry_run else 0
+    paths, size = [], store.database.file_bytes
     for start in range(0, len(candidates), _CONTENTS_PER_BATCH):
         # Labels are looked at within the transaction that deletes, since labelling does not wait for the run lock.
         with store.reading() if dry_run else store.writing() as view:
@@ -32,4 +43,13 @@ def prune(store: Store, *, dry_run: bool) -> PruneReport:
                     paths.append(Path(path))
                     if isinstance(view, Batch):
                         view.delete_content(digest)
-    return PruneReport(len(paths), len(candidates) - len(paths), sorted(paths))
+    freed += store.database.spare_bytes(deleting=vector_bytes) if dry_run else max(0, size - _compacted_size(store))
+    return PruneReport(len(paths), len(candidates) - len(paths), sorted(paths), freed)
+
+
+def _compacted_size(store: Store) -> int:
+    try:
+        store.database.compact()
+    except (StoreError, OSError) as error:
+        _log.warning("The index was not made smaller: %s. New pictures will use its free space.", error)
+    return store.database.file_bytes

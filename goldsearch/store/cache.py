@@ -3,11 +3,13 @@
 import os
 import threading
 import zlib
+from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from goldsearch.errors import GoldsearchError, StoreError
+from goldsearch.media.fingerprint import DIGEST_BYTES
 from goldsearch.store.database import DATA_FILE, Database, Tables, open_database
 
 FOLDER = "cache"
@@ -73,6 +75,24 @@ class Cache:
             if self._unwritten_bytes >= _BATCH_BYTES:
                 self._write()
 
+    def forget(self, digests: Set[bytes]) -> int:
+        """Delete the entries that have one of these digests in their keys. Return the bytes given back to the disk."""
+        if self._database is None:
+            return 0
+        with suppress(OSError, StoreError):
+            size = self._database.file_bytes
+            with self._database.writing() as tables:
+                young, used = _GENERATIONS[_state(tables, b"young")], _state(tables, b"used")
+                for name in _GENERATIONS if digests else ():
+                    for key in [key for key in tables[name].keys() if _names_any(key, digests)]:  # noqa: SIM118
+                        if name == young:
+                            used -= _footprint(key, (tables[name].get(key) or b"")[4:])
+                        tables[name].delete(key)
+                tables["state"].put(b"used", max(used, 0).to_bytes(8))
+            self._database.compact()
+            return max(0, size - self._database.file_bytes)
+        return 0
+
     def _write(self) -> None:
         if self._database and self._unwritten:
             with suppress(OSError, StoreError), self._database.writing() as tables:
@@ -95,6 +115,10 @@ def _bound() -> int:
     if not megabytes.isdecimal():
         raise GoldsearchError(f"{_SIZE_VARIABLE} must be a whole number of megabytes, not {megabytes}")
     return int(megabytes) << 20
+
+
+def _names_any(key: bytes, digests: Set[bytes]) -> bool:
+    return any(key[end - DIGEST_BYTES : end] in digests for end in range(len(key), DIGEST_BYTES - 1, -1))
 
 
 def _state(tables: Tables, name: bytes) -> int:
