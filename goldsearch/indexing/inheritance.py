@@ -1,4 +1,4 @@
-"""Carry labels across an edit that changes a file's bytes but not its picture, such as a rating."""
+"""Carry labels and verdicts across an edit that changes a file's bytes but not its picture, such as a rating."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,7 @@ from goldsearch.store.batch import Batch
 from goldsearch.store.labels import labels_of, put_labels
 from goldsearch.store.records import File, number_key
 from goldsearch.store.snapshot import Snapshot
+from goldsearch.store.verdicts import distinct_from, set_distinct
 
 # The same pixels give the same vector, but for rounding that differs between machines.
 _SAME_PICTURE = 0.9995
@@ -16,9 +17,8 @@ class Inheritance:
     """Use `note` as files are recorded, and `retire` once vanished ones have been settled."""
 
     def __init__(self, snapshot: Snapshot, vanished: Iterable[File]) -> None:
-        labelled = snapshot.tables["labels"]
         self._vanished = {
-            _vector_hash(snapshot, file.digest): file.digest for file in vanished if file.digest in labelled
+            _vector_hash(snapshot, file.digest): file.digest for file in vanished if snapshot.is_labelled(file.digest)
         }
         self._inherited: set[bytes] = set()
 
@@ -29,12 +29,16 @@ class Inheritance:
             if (
                 earlier
                 and earlier != file.digest
-                and earlier in batch.tables["labels"]
+                and batch.is_labelled(earlier)
                 and _is_same_picture(batch, earlier, file.digest)
             ):
                 old, new = labels_of(batch, earlier), labels_of(batch, file.digest)
                 new.said, new.sets = new.said | old.said, sorted({*old.sets, *new.sets})
                 put_labels(batch, file.digest, new)
+                for other in set(distinct_from(batch, earlier)) - {file.digest}:
+                    set_distinct(batch, (file.digest, other), distinct=True)
+                    if other == earlier:  # identical files, all wanted, which may all be edited alike
+                        set_distinct(batch, (file.digest, file.digest), distinct=True)
                 self._inherited.add(earlier)
 
     def retire(self, batch: Batch) -> None:
@@ -42,6 +46,8 @@ class Inheritance:
         for digest in self._inherited:
             if not batch.is_linked(digest):
                 batch.tables["labels"].delete(digest)
+                for other in distinct_from(batch, digest):
+                    set_distinct(batch, (digest, other), distinct=False)
 
 
 def _vector_hash(snapshot: Snapshot, digest: bytes) -> bytes:

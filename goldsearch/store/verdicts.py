@@ -19,6 +19,10 @@ def set_distinct(batch: Batch, digests: Iterable[bytes], *, distinct: bool) -> N
             batch.tables["verdicts"].delete(first + second)
 
 
+def distinct_from(snapshot: Snapshot, digest: bytes) -> list[bytes]:
+    return [key[DIGEST_BYTES:] for key, value in snapshot.tables["verdicts"].items(digest) if value == _DISTINCT]
+
+
 def distinct_pairs(snapshot: Snapshot) -> set[tuple[bytes, bytes]]:
     entries = snapshot.tables["verdicts"].items()
     return {(key[:DIGEST_BYTES], key[DIGEST_BYTES:]) for key, value in entries if value == _DISTINCT}
