@@ -1,13 +1,13 @@
 """Turn the paths that a user names into roots and the parts of them to scan; and take paths out again."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from goldsearch.errors import GoldsearchError
 from goldsearch.indexing.reach import files_at, reaches, roots_around, roots_inside, spellings
-from goldsearch.indexing.relocation import is_in_place, relocated_root
+from goldsearch.indexing.relocation import is_in_place, recognise_roots
 from goldsearch.media.walk import is_within, join
 from goldsearch.store.batch import Batch
 from goldsearch.store.records import File, Root, Skip
@@ -33,22 +33,31 @@ def whole(root: Root) -> Scope:
 def register(batch: Batch, paths: Sequence[str | os.PathLike[str]]) -> list[Scope]:
     """Make sure that roots reach all of the paths, and return scopes that cover each of them once."""
     targets = [(forms, os.path.isfile(forms[0])) for forms in map(spellings, paths)]
-    loose_files: dict[str, set[str]] = {}
+    recognise_roots(batch, [forms[0] for forms, _ in targets if os.path.isdir(forms[0])])
+    loose_files = []
     # Folders go first, from the top down, so that none is made a root only to be absorbed.
     for forms, is_file in sorted(targets, key=lambda target: (target[1], len(target[0][0]))):
         _restore(batch, forms)
         if _place(batch, forms, is_file):
             continue
         if is_file:
-            loose_files.setdefault(os.path.dirname(forms[0]), set()).add(os.path.basename(forms[0]))
+            loose_files.append(forms[0])
         elif os.path.isdir(forms[0]):
-            _add_folder(batch, forms[0])
-    for folder, names in loose_files.items():
+            batch.put_root(Root(batch.next_number("root"), forms[0]))
+    name_files(batch, loose_files)
+    absorb_nested(batch)
+    return _distinct([scope for forms, is_file in targets for scope in _scopes(batch, forms, is_file)])
+
+
+def name_files(batch: Batch, paths: Iterable[str]) -> None:
+    """Make roots reach these files, and not the rest of their folders."""
+    by_folder: dict[str, set[str]] = {}
+    for path in paths:
+        by_folder.setdefault(os.path.dirname(path), set()).add(os.path.basename(path))
+    for folder, names in by_folder.items():
         root = next((r for r in batch.roots.values() if r.location == folder and r.only is not None), None)
         root = root or Root(batch.next_number("root"), folder)
         batch.put_root(replace(root, only=frozenset(names).union(root.only or ())))
-    absorb_nested(batch)
-    return _distinct([scope for forms, is_file in targets for scope in _scopes(batch, forms, is_file)])
 
 
 def _place(snapshot: Snapshot, forms: list[str], is_file: bool) -> tuple[Root, str] | None:
@@ -94,19 +103,19 @@ def _restore(batch: Batch, forms: list[str]) -> None:
                 batch.put_root(replace(root, removed=root.removed - {relative}))
 
 
-def _add_folder(batch: Batch, location: str) -> None:
-    if relocated_root(batch, location) is None:
-        batch.put_root(Root(batch.next_number("root"), location))
-
-
 def absorb_nested(batch: Batch) -> None:
     """Merge each root into one that reaches it, so that no file has two records."""
     for inner in sorted(batch.roots.values(), key=lambda root: -len(root.location)):
         inner = batch.roots[inner.id]
         for outer, prefix in roots_around(list(batch.roots.values()), inner.location):
-            if outer.id != inner.id and outer.only is None and reaches(outer, prefix, is_file=False):
-                _absorb(batch, outer, inner, prefix)
-                break
+            if outer.id == inner.id:
+                continue
+            if outer.only is not None and inner.only is not None and not prefix:
+                outer = replace(outer, only=outer.only | inner.only)
+            elif outer.only is not None or not reaches(outer, prefix, is_file=False):
+                continue
+            _absorb(batch, outer, inner, prefix)
+            break
 
 
 def _absorb(batch: Batch, outer: Root, inner: Root, prefix: str) -> None:
@@ -119,18 +128,22 @@ def _absorb(batch: Batch, outer: Root, inner: Root, prefix: str) -> None:
     for entry in entries:
         if entry.path not in kept:
             batch.move(entry, outer.id, join(prefix, entry.path))
-    batch.put_root(
-        replace(
-            outer,
-            excludes=outer.excludes + tuple((join(prefix, folder), glob) for folder, glob in inner.excludes),
-            removed=outer.removed.union(join(prefix, path) for path in inner.removed),
-            mounts=outer.mounts.union(join(prefix, path) for path in mounts),
-        )
-    )
+    batch.put_root(with_rules_of(outer, replace(inner, mounts=mounts), prefix))
     if kept:
         batch.put_root(replace(inner, only=kept))
     else:
         batch.delete_root(inner.id)
+
+
+def with_rules_of(outer: Root, inner: Root, prefix: str) -> Root:
+    """A root with the excludes, removals and mounts of another, which lies at `prefix` within it."""
+    excludes = outer.excludes + tuple((join(prefix, folder), glob) for folder, glob in inner.excludes)
+    return replace(
+        outer,
+        excludes=tuple(dict.fromkeys(excludes)),
+        removed=outer.removed.union(join(prefix, path) for path in inner.removed),
+        mounts=outer.mounts.union(join(prefix, path) for path in inner.mounts),
+    )
 
 
 def set_excludes(batch: Batch, scopes: list[Scope], globs: Sequence[str], *, clear: bool) -> list[Scope]:
