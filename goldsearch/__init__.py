@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from goldsearch.errors import ConceptError, DecodeError, GoldsearchError, ImageError, ReadError, RecipeError, StoreError
 
 if TYPE_CHECKING:
+    from goldsearch.backing_up import BackupReport
     from goldsearch.classifying import Concept, Concepts, TrainReport
     from goldsearch.collection import Collection
     from goldsearch.description import describe
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
     from goldsearch.fusion import Fusion
     from goldsearch.indexing.fitting import fit_recipe
     from goldsearch.indexing.prune import PruneReport
+    from goldsearch.indexing.relinking import RelinkReport
     from goldsearch.indexing.report import IndexReport, Skipped
+    from goldsearch.merging.report import MergeReport
     from goldsearch.recipes import Recipe, load_recipe
     from goldsearch.search.hits import Hit
     from goldsearch.search.timelines import Overlap
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "BackupReport",
     "CheckReport",
     "Collection",
     "Concept",
@@ -45,11 +49,13 @@ __all__ = [
     "ImageError",
     "IndexReport",
     "Info",
+    "MergeReport",
     "Overlap",
     "PruneReport",
     "ReadError",
     "Recipe",
     "RecipeError",
+    "RelinkReport",
     "RootInfo",
     "Score",
     "Skipped",
@@ -78,6 +84,9 @@ _HOMES = {
     "duplicates.groups": ("Group",),
     "indexing.prune": ("PruneReport",),
     "indexing.report": ("IndexReport", "Skipped"),
+    "indexing.relinking": ("RelinkReport",),
+    "merging.report": ("MergeReport",),
+    "backing_up": ("BackupReport",),
     "recipes": ("Recipe", "load_recipe"),
     "search.hits": ("Hit",),
     "status": ("CheckReport", "Info", "RootInfo"),

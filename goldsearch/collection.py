@@ -20,11 +20,14 @@ if TYPE_CHECKING:
     from threading import Event
 
     from goldsearch.arrays import Floats
+    from goldsearch.backing_up import BackupReport
     from goldsearch.classifying import Concepts
     from goldsearch.duplicates.groups import Group
     from goldsearch.filters import Filter
     from goldsearch.indexing.prune import PruneReport
+    from goldsearch.indexing.relinking import RelinkReport
     from goldsearch.media.decode import ImageLike
+    from goldsearch.merging.report import MergeReport
     from goldsearch.search.hits import Hit
     from goldsearch.search.originals import Box
     from goldsearch.searching import Request, Searcher
@@ -233,8 +236,38 @@ class Collection:
             self._renew()
         return count
 
+    def relink(self, old: PathLike, new: PathLike) -> RelinkReport:
+        """Say that the pictures which were in the folder `old` are now in `new`. Only the index changes."""
+        from goldsearch.indexing.relinking import relink
+
+        with run_lock(self._store, "relink"), self._store.writing() as batch:
+            return relink(batch, old, new)
+
+    def merge(self, *others: PathLike | Collection, progress: Progress = no_progress) -> MergeReport:
+        """Add the files, vectors, labels and verdicts of other indexes, which are only read. Nothing is described.
+
+        Their recipes must be this index's; an absent or empty index takes theirs. Where labels conflict, those that
+        are here already stay. It can be interrupted and run again.
+        """
+        from goldsearch.merging.merge import merge
+        from goldsearch.merging.sources import common_recipe, open_sources
+
+        sources = open_sources([o.directory if isinstance(o, Collection) else o for o in others], self.directory)
+        recipe = common_recipe(sources, self.directory, self._wanted_recipe)
+        self._opened = Store(self.directory, create=True, recipe=recipe)
+        with run_lock(self._store, "merge"):
+            report = merge(self._store, sources, progress)
+            self._renew()
+        return report
+
+    def backup(self, target: PathLike) -> BackupReport:
+        """Copy the index, even while it is written to, into a folder that is new, empty or an earlier backup of it."""
+        from goldsearch.backing_up import back_up
+
+        return back_up(self._store, target)
+
     def prune(self, *, dry_run: bool = False) -> PruneReport:
-        """Forget the vectors of deleted and removed files. Whatever is offline or labelled is kept."""
+        """Forget the vectors of deleted and removed files, and free their space. What is offline or labelled stays."""
         from goldsearch.indexing.prune import prune
 
         with nullcontext() if dry_run else run_lock(self._store, "prune"):

@@ -17,6 +17,7 @@ from goldsearch.cli import (
     duplicates_command,
     evaluate_command,
     index_commands,
+    moving_commands,
     search_command,
     serve_command,
     status_commands,
@@ -34,6 +35,7 @@ app = typer.Typer(
 for module in (
     search_command,
     index_commands,
+    moving_commands,
     duplicates_command,
     concept_commands,
     serve_command,

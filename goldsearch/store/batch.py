@@ -41,7 +41,8 @@ class Batch(Snapshot):
         for key, row in zip(keys, description.rows, strict=True):
             self.shelved("rows").put(key, digest + (b"" if row.time is None else struct.pack("<d", row.time)))
             self.shelved("vectors").put(key, row.vector)
-        self.shelved("members").put(digest, b"".join(keys))
+        if keys:
+            self.shelved("members").put(digest, b"".join(keys))
         if self.is_linked(digest):
             self._record(digest, searchable=True)
         else:

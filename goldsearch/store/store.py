@@ -14,8 +14,14 @@ from goldsearch.store.database import DATA_FILE, open_database
 from goldsearch.store.snapshot import TABLES, Snapshot
 
 FORMAT = 1
+BACKUP_OF = "backup_of"
+"""The setting that says which index a backup was made from. Any write ends it: the backup is then an index in use."""
 
 _BLOCK_BYTES = 12 << 20
+
+
+class NoIndexError(StoreError):
+    """The folder holds no index yet."""
 
 
 class Store:
@@ -49,7 +55,7 @@ class Store:
         return (directory / DATA_FILE).is_file()
 
     def _absent(self) -> StoreError:
-        return StoreError(f"there is no index in {self.directory}; make one with `goldsearch index FOLDER`")
+        return NoIndexError(f"there is no index in {self.directory}; make one with `goldsearch index FOLDER`")
 
     def _adopt(self, recipe: Recipe | None) -> None:
         with self.writing() as batch:
@@ -80,6 +86,7 @@ class Store:
     def writing(self, *, spare_shelf: bool = False) -> Iterator[Batch]:
         with self.database.writing() as tables:
             batch = Batch(tables, spare_shelf=spare_shelf)
+            batch.tables["settings"].delete(BACKUP_OF.encode())
             yield batch
             batch.close_log()
 

@@ -1,0 +1,1 @@
+"""Join indexes of one recipe, without describing anything."""
