@@ -6,6 +6,7 @@ import numpy as np
 
 from goldsearch.errors import GoldsearchError
 from goldsearch.indexing.reach import files_at, roots_around, roots_inside, spellings
+from goldsearch.media.walk import relative_to
 from goldsearch.store.snapshot import Snapshot
 
 KINDS = ("image", "video")
@@ -21,19 +22,49 @@ class Filter:
         rows: set[int] | None = None,
         kind: str | None = None,
     ) -> None:
-        self.folder = None if folder is None else _indexed_spelling(snapshot, folder)
-        self.rows = rows
-        """The searchable rows that pass, as they were when the filter was made; None if all do."""
-        if self.folder and len(list(roots_inside(snapshot.roots.values(), self.folder))) < len(snapshot.roots):
-            inside = {row for file in files_at(snapshot, self.folder) for row in snapshot.rows_of(file.digest)}
-            self._narrow(inside)
         if kind not in (None, *KINDS):
             raise ValueError(f"kind must be {' or '.join(KINDS)}, not {kind}")
-        if kind == "video" or (kind == "image" and snapshot.has_videos):
-            self._narrow(_rows_of_kind(snapshot, kind))
+        self.folder = None if folder is None else _indexed_spelling(snapshot, folder)
+        holds_all = self.folder and len(list(roots_inside(snapshot.roots.values(), self.folder))) == len(snapshot.roots)
+        self._folder = None if holds_all else self.folder
+        self._kind = None if kind == "image" and not snapshot.has_videos else kind
+        self._rows, self._snapshot = rows, snapshot
+
+    @property
+    def is_open(self) -> bool:
+        return self._rows is None and self.is_listed
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether `listed` has its answer ready."""
+        return self._folder is None and self._kind is None
+
+    @property
+    def rows(self) -> set[int] | None:
+        return None if self.is_open else self.listed(self._snapshot)
+
+    def passes(self, snapshot: Snapshot, row: int) -> bool:
+        """The test of one row, for when listing them all would take longer."""
+        if self._rows is not None and row not in self._rows:
+            return False
+        digest, folder = snapshot.digest_of(row) or b"", self._folder
+        if not digest or (self._kind and (len(snapshot.rows_of(digest)) > 1) != (self._kind == "video")):
+            return False
+        return not folder or any(
+            relative_to(folder, snapshot.location(file)) is not None for file in snapshot.files_of(digest)
+        )
+
+    def listed(self, snapshot: Snapshot) -> set[int]:
+        """The searchable rows that pass a filter that is not open, as they were at the first call."""
+        if self._folder:
+            self._narrow({row for file in files_at(snapshot, self._folder) for row in snapshot.rows_of(file.digest)})
+        if self._kind:
+            self._narrow(_rows_of_kind(snapshot, self._kind))
+        self._folder = self._kind = None
+        return self._rows or set()
 
     def _narrow(self, rows: set[int]) -> None:
-        self.rows = rows if self.rows is None else self.rows & rows
+        self._rows = rows if self._rows is None else self._rows & rows
 
 
 def _rows_of_kind(snapshot: Snapshot, kind: str) -> set[int]:

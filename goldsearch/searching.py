@@ -12,7 +12,7 @@ from goldsearch.errors import StoreError
 from goldsearch.filters import Filter
 from goldsearch.indexing.lock import run_lock
 from goldsearch.queries import Example, Probe
-from goldsearch.search import derived
+from goldsearch.search import derived, renewal
 from goldsearch.search.derived import Derived
 from goldsearch.search.hits import Candidate, Hit, hits_of
 from goldsearch.search.ranking import Query, Ranker
@@ -41,13 +41,14 @@ class Searcher:
 
     def renew(self, *, refit: bool = False) -> None:
         """Bring the derived files up to date. The caller holds the run lock."""
+        # Other threads go on searching the old files meanwhile.
+        renewed = renewal.renew(self._store, self._derived, refit=refit)
         with self._renewing:
-            self._derived = derived.refitted(self._store) if refit else derived.up_to_date(self._store, self._derived)
-            self._derived = derived.save(self._store, self._derived)
+            self._derived = renewed
 
     def _current(self) -> Derived:
         with self._renewing:
-            previous, self._derived = self._derived, derived.up_to_date(self._store, self._derived)
+            previous, self._derived = self._derived, renewal.for_search(self._store, self._derived)
             if self._derived is not previous and not self._derived.is_saved:
                 # Saving spares the next search this work, but no search waits for it or fails over it.
                 with suppress(StoreError, OSError), run_lock(self._store, "search", wait=False):
@@ -108,7 +109,7 @@ def _candidates(
         )
         for probes in queries
     ]
-    ranker = Ranker(snapshot, current, pending, request.within.rows)
+    ranker = Ranker(snapshot, current, pending, None if request.within.is_open else request.within)
     for probes, query, ranking in zip(queries, asked, ranker.rank(asked, count, expand=request.expand), strict=True):
         clip = probes[0].example.timeline if len(probes) == 1 else None
         if clip or snapshot.has_videos:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from goldsearch.indexing.relocation import is_in_place
 from goldsearch.indexing.report import Skipped
 from goldsearch.media.fingerprint import current_stamp
@@ -112,19 +114,19 @@ def check(store: Store) -> CheckReport:
         for digest in damaged:
             verify.drop_damaged(batch, digest)
     if mendable or damaged:
-        from goldsearch.search import derived
+        from goldsearch.search import renewal
 
-        derived.save(store, derived.refitted(store))
+        renewal.renew(store, refit=True)
     return CheckReport(files, mendable, problems)
 
 
 def _derived_is_sound(store: Store) -> bool:
     from goldsearch.search import derived
 
-    saved = derived.load(store)
+    saved = derived.load(store, distrust=True)
     with store.reading() as snapshot:
         pending = saved.pending(snapshot) if saved else None
         if saved is None or pending is None:
             return False
-        listed = (set(saved.shortlist.rows().tolist()) - pending.removed) | pending.added
-        return listed == set(snapshot.live_rows().tolist())
+        added, removed = (np.fromiter(rows, np.int64) for rows in pending)
+        return np.array_equal(np.union1d(np.setdiff1d(saved.shortlist.rows(), removed), added), snapshot.live_rows())

@@ -1,6 +1,7 @@
 """What the benchmarks share: running a process on chosen cores, and reporting a figure against its target."""
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -46,6 +47,18 @@ def goldsearch(index: Path, *words: object, cores: int | None = None) -> Run:
 
 def python(code: str, *arguments: object, cores: int | None = None) -> Run:
     return run(sys.executable, "-c", code, *arguments, cores=cores)
+
+
+def peak_private_megabytes(*command: object) -> float:
+    """Run a process, and sample every 2 ms its memory that is not mapped from files."""
+    process, peak = start(*command), 0
+    while process.poll() is None:
+        found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+        peak = max(peak, int(found[1]) if found else 0)
+        time.sleep(0.002)
+    if process.returncode:
+        raise SystemExit(f"{command[:3]} exited with {process.returncode}")
+    return peak * 1024 / 1e6
 
 
 def medians(rounds: int, *timers: Callable[[], float]) -> list[float]:

@@ -7,16 +7,19 @@ from goldsearch.store.snapshot import Changes, Snapshot
 
 FOLDER = "derived"
 _MOST_PENDING = 256
+# The fit is renewed once the collection's mean may have moved this far. Vectors have length 1.
+_MOST_DRIFT = 0.08
 
 
 class Manifest(NamedTuple):
     pca: str
-    """The names of the two files. Each is the hash of its bytes, so a file is never changed and damage shows."""
+    """The name of the PCA's file."""
     shortlist: str
+    """The names of the shortlist's files, with spaces between them."""
     change: int
     """The last entry of the change log that the shortlist includes."""
     rows: int
-    """How many rows it holds."""
+    """How many searchable rows it holds."""
     fitted: int
     """How many rows the collection had when the PCA was fitted."""
     turnover: int = 0
@@ -28,8 +31,13 @@ class Manifest(NamedTuple):
         """Each search rescores all pending rows, so they are folded in before that costs much."""
         return pending.size > min(_MOST_PENDING, self.rows // 10)
 
-    def paths(self, directory: Path) -> tuple[Path, Path]:
-        return directory / FOLDER / self.pca, directory / FOLDER / self.shortlist
+    @property
+    def needs_refit(self) -> bool:
+        """Whether the collection has doubled, turned over or drifted."""
+        return self.turnover >= max(self.fitted, 1) or self.drift > _MOST_DRIFT * self.rows
+
+    def paths(self, directory: Path) -> list[Path]:
+        return [directory / FOLDER / name for name in (self.pca, *self.shortlist.split())]
 
 
 def manifest_of(snapshot: Snapshot) -> Manifest | None:
@@ -39,6 +47,6 @@ def manifest_of(snapshot: Snapshot) -> Manifest | None:
 
 def needs_renewal(snapshot: Snapshot, directory: Path) -> bool:
     manifest = manifest_of(snapshot)
-    if manifest is None or not all(path.is_file() for path in manifest.paths(directory)):
+    if manifest is None or manifest.needs_refit or not all(path.is_file() for path in manifest.paths(directory)):
         return True
     return manifest.is_due(snapshot.changes_since(manifest.change))

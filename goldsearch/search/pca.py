@@ -7,10 +7,11 @@ Full whitening would find the same scene a little better, and the same kind of t
 
 import io
 import math
+import mmap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,14 +84,12 @@ class Pca:
 
         return score
 
-    def pack(self) -> bytes:
-        stream = io.BytesIO()
+    def write(self, file: BinaryIO) -> None:
         for array in (self.mean, self.codes, self.scales):
-            np.save(stream, array, allow_pickle=False)
-        return stream.getvalue()
+            np.save(file, array, allow_pickle=False)
 
     @classmethod
-    def unpack(cls, data: bytes) -> Self:
+    def unpack(cls, data: mmap.mmap) -> Self:
         stream = io.BytesIO(data)
         return cls(*(np.load(stream, allow_pickle=False) for _ in range(3)))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from goldsearch.arrays import Floats, Integers
 from goldsearch.encoders.normalise import l2_normalised
 from goldsearch.search.derived import Derived
 from goldsearch.search.hits import SCORE_DIGITS, Candidate
+from goldsearch.search.shortlist import Selection
 from goldsearch.store.snapshot import Changes, Snapshot
 
 _LEAST_SHORTLIST = 192
@@ -21,6 +24,8 @@ _UNLIKE_WEIGHT = 0.5
 _EXPANSION_ROWS = 3
 _EXPANSION_POWER = 2
 _ROWS_PER_LOOK = 16
+_MOST_SIEVED = 16
+_SIEVE_PATIENCE = 8
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,17 @@ class Query:
     unwanted_rows: Sequence[int] = ()
 
 
+class RowFilter(Protocol):
+    """Says which rows may be returned, one by one or all at once."""
+
+    @property
+    def is_listed(self) -> bool: ...
+
+    def passes(self, snapshot: Snapshot, row: int) -> bool: ...
+
+    def listed(self, snapshot: Snapshot) -> set[int]: ...
+
+
 @dataclass(frozen=True)
 class Ranker:
     """Ranks within one snapshot of the store."""
@@ -41,8 +57,7 @@ class Ranker:
     snapshot: Snapshot
     derived: Derived
     pending: Changes
-    allowed: set[int] | None = None
-    """If given, the only rows that may be returned."""
+    within: RowFilter | None = None
 
     def rank(self, queries: Sequence[Query], top: int, *, expand: bool = False) -> Iterator[Iterator[Candidate]]:
         """For each query, some rows, best first. Fewer than `top` only if there are no more."""
@@ -80,36 +95,52 @@ class Ranker:
     def _rankings(
         self, queries: Sequence[Query], directions: Sequence[Floats], top: int
     ) -> Iterator[tuple[Integers, Floats]]:
-        top += max(len(query.unwanted_rows) for query in queries)
-        least = max(_LEAST_SHORTLIST, _SHORTLIST_PER_HIT * top)
-        shortlists = self._shortlists(np.stack(directions), least)
-        for query, direction, shortlist in zip(queries, directions, shortlists, strict=True):
+        all_forms = self.derived.pca.compress(np.concatenate(directions)).reshape(len(queries), len(directions[0]), -1)
+        for query, direction, forms in zip(queries, directions, all_forms, strict=True):
+            wanted = top + len(query.unwanted_rows)
+            count = max(_LEAST_SHORTLIST, _SHORTLIST_PER_HIT * wanted)
+            shortlist = self._shortlist(forms, count)
             # The keyframes of a few videos may fill a shortlist.
-            count = least
-            while self.snapshot.has_videos and len(shortlist) == count and self._contents(shortlist) < 2 * top:
+            while self.snapshot.has_videos and len(shortlist) == count and self._contents(shortlist) < 2 * wanted:
                 count *= 3
-                [shortlist] = self._shortlists(direction[None], count)
-            unlisted = self.pending.added.union(query.own_rows)
-            candidates = shortlist | (unlisted if self.allowed is None else unlisted & self.allowed)
+                shortlist = self._shortlist(forms, count)
+            candidates = {*shortlist, *filter(self._passes, self.pending.added.union(query.own_rows))}
             yield self._rescored(direction, sorted(candidates.difference(query.unwanted_rows)))
 
-    def _contents(self, rows: set[int]) -> int:
+    def _contents(self, rows: list[int]) -> int:
         return len(set(map(self.snapshot.digest_of, rows)))
 
-    def _shortlists(self, directions: Floats, count: int) -> Iterator[set[int]]:
-        shortlist, selector = self.derived.shortlist, None
-        if self.allowed is not None:
-            selector = shortlist.selector(np.fromiter(self.allowed, np.int64))
-        elif self.pending.removed:
-            selector = shortlist.selector(np.fromiter(self.pending.removed, np.int64), excluding=True)
-        compressed = self.derived.pca.compress(directions.reshape(-1, directions.shape[-1]))
-        all_rows, all_scores = shortlist.nearest(compressed, count, selector)
-        for rows, scores in zip(
-            np.split(all_rows, len(directions)), np.split(all_scores, len(directions)), strict=True
-        ):
-            found = rows.T >= 0
-            best_first = np.argsort(-_penalised(np.where(found, scores.T, 0))[found], kind="stable")
-            yield set(list(dict.fromkeys(rows.T[found][best_first].tolist()))[:count])
+    def _passes(self, row: int) -> bool:
+        return self.within is None or self.within.passes(self.snapshot, row)
+
+    def _shortlist(self, forms: Floats, count: int) -> list[int]:
+        if self.within is None:
+            return self._nearest(forms, count)
+        if not self.within.is_listed and (found := self._sieved(forms, count)):
+            return found
+        allowed = self.within.listed(self.snapshot)
+        return list(allowed) if len(allowed) < count else self._nearest(forms, count, self._selection)
+
+    def _sieved(self, forms: Floats, count: int) -> list[int] | None:
+        """A filter that lets much through is costly to list, and cheap to try on the nearest rows."""
+        found = []
+        for tried, row in enumerate(self._nearest(forms, _MOST_SIEVED * count)):
+            if self._passes(row):
+                found.append(row)
+            if len(found) == count:
+                return found
+            if tried > _MOST_SIEVED * (len(found) + _SIEVE_PATIENCE):
+                break
+        return None
+
+    @cached_property
+    def _selection(self) -> Selection | None:
+        return Selection(np.fromiter(self.within.listed(self.snapshot), np.int64)) if self.within else None
+
+    def _nearest(self, forms: Floats, count: int, only: Selection | None = None) -> list[int]:
+        removed = self.pending.removed
+        rows = self.derived.shortlist.nearest(forms, _handicaps(len(forms)), count + len(removed), only)
+        return [row for row in rows if row not in removed][:count]
 
     def _rescored(self, direction: Floats, candidates: list[int]) -> tuple[Integers, Floats]:
         similarities = self.derived.pca.similarities(direction)
@@ -124,7 +155,10 @@ class Ranker:
         return np.concatenate(rows)[order], all_scores[order]
 
 
+def _handicaps(orientations: int) -> Floats:
+    return np.array([0] + [_TURN_PENALTY] * (orientations - 1), np.float32)
+
+
 def _penalised(scores: Floats) -> Floats:
-    """Apply the penalty to (count, orientations) scores, in place."""
-    scores[:, 1:] -= _TURN_PENALTY * (1 - scores[:, 1:])
-    return scores
+    """Of (count, orientations) scores."""
+    return np.asarray(scores - _handicaps(scores.shape[1]) * (1 - scores))
