@@ -67,7 +67,7 @@ class Pca:
         return l2_normalised(short)
 
     def compress(self, whitened: Floats) -> Floats:
-        return l2_normalised(whitened @ self.components.T)
+        return l2_normalised(np.ascontiguousarray((self.components @ whitened.T).T))
 
     def similarities(self, whitened_queries: Floats) -> Callable[[Floats], Floats]:
         """A function from (count, size) stored vectors, which it overwrites, to (count, queries) cosines.

@@ -16,7 +16,7 @@ from goldsearch.store.snapshot import Changes, Snapshot
 
 _LEAST_SHORTLIST = 192
 _SHORTLIST_PER_HIT = 3
-_BLOCK_NUMBERS = 600_000
+_BLOCK_NUMBERS = 300_000
 # A mirrored or turned match loses this share of its distance from 1. A true copy keeps its score, while chance
 # resemblances, which get seven more tries, do not crowd out upright ones.
 _TURN_PENALTY = 0.1

@@ -177,11 +177,16 @@ class InvertedSegment(Segment):
         enough = max(_SCANNED_PER_ROOT * math.isqrt(len(self)), 2 * count * len(queries))
         held = np.flatnonzero(sizes)
         # A centre scores lower than its best members, so a handicap counts for more among them.
-        distances = ((1 - self._centres @ queries.T)[held] * (1 + 2 * handicaps)).ravel()
-        order = np.argsort(distances)
-        lists, forms = np.divmod(order, len(queries))
-        taken = np.searchsorted(sizes[held[lists]].cumsum(), enough) + 1
-        return [held[lists[:taken][forms[:taken] == form]] for form in range(len(queries))]
+        distances = ((1 - queries @ self._centres.T) * (1 + 2 * handicaps[:, None])).take(held, axis=1).ravel()
+        # Sorting all pairs would take longer than scanning the best.
+        most = 4 * enough * len(held) // max(sizes.sum(), 1)
+        while True:
+            order = np.argpartition(distances, most)[:most] if most < len(distances) else np.arange(len(distances))
+            forms, lists = np.divmod(order[np.argsort(distances[order])], max(len(held), 1))
+            taken = np.searchsorted(sizes[held[lists]].cumsum(), enough) + 1
+            if taken <= len(order) or len(order) == len(distances):
+                return [held[lists[:taken][forms[:taken] == form]] for form in range(len(queries))]
+            most = 4 * most + 1
 
     def nearest(
         self, queries: Floats, handicaps: Floats, count: int, selection: Selection | None
