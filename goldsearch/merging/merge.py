@@ -32,8 +32,8 @@ def merge(target: Store, sources: Sequence[Source], progress: Progress) -> Merge
     done, total = 0, sum(source.file_count for source in sources)
     for source, roots in zip(sources, plans, strict=True):
         transfer = _Transfer(target, source, report)
-        for root in roots:
-            for count in transfer.files(root):
+        with source.reading_ahead():
+            for count in (count for root in roots for count in transfer.files(root)):
                 done += count
                 progress(done, max(done, total))
         transfer.labels()

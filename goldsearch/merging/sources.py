@@ -3,7 +3,7 @@
 import os
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from goldsearch.errors import GoldsearchError, RecipeError, StoreError
@@ -24,6 +24,9 @@ class Source:
         with self._store.reading() as snapshot:
             self.recipe, self.roots = recipe_of(snapshot), snapshot.roots
             self.file_count, self.is_empty = snapshot.file_count(), not len(snapshot.tables["contents"])
+
+    def reading_ahead(self) -> AbstractContextManager[None]:
+        return self._store.database.reading_ahead()
 
     @contextmanager
     def reading(self) -> Iterator[Snapshot]:

@@ -95,6 +95,7 @@ class Database:
         self._environment: Any = None
         self._for_writing = False
         self._is_locked = False
+        self._reads_ahead = False
         self.attach(directory)
 
     def __del__(self) -> None:
@@ -145,7 +146,7 @@ class Database:
                 lock=self._is_locked,
                 max_dbs=_MOST_TABLES,
                 max_readers=swap.MOST_READERS,
-                readahead=False,
+                readahead=self._reads_ahead,
                 mode=0o644,
                 lib_version=0,
             )
@@ -243,9 +244,25 @@ class Database:
         if not self._is_current() and not self._is_replaced():
             raise StoreError(f"the index in {self.directory} was moved or deleted while it was open")
 
+    @contextmanager
+    def reading_ahead(self) -> Iterator[None]:
+        """For a pass over the whole file, which from a cold disk takes several times as long page by page."""
+        self._set_readahead(True)
+        try:
+            yield
+        finally:
+            self._set_readahead(False)
+
+    def _set_readahead(self, wanted: bool) -> None:
+        """LMDB takes this only at opening, and it is not worth waiting for other threads."""
+        self._reads_ahead = wanted
+        if self._gate.is_empty and self._is_current():
+            with self._explained(), self._gate.alone():
+                self._connect(for_writing=self._for_writing)
+
     def copy_to(self, path: Path) -> None:
         """Write the present state, without its free pages, to a new private file. Writers go on meanwhile."""
-        with self._explained(), self._undisturbed() as transaction:
+        with self.reading_ahead(), self._explained(), self._undisturbed() as transaction:
             self._copy(path, transaction)
 
     def _copy(self, path: Path, transaction: Any = None) -> None:
@@ -276,7 +293,8 @@ class Database:
     def compact(self) -> None:
         """Give free pages back to the disk, if there are many. Writers wait meanwhile; readers do not."""
         if self.spare_bytes():
-            self.replace_data(lambda _, path: self._copy(path))
+            with self.reading_ahead():
+                self.replace_data(lambda _, path: self._copy(path))
 
     def replace_data(self, write: Callable[[Tables, Path], None]) -> None:
         """Switch to the data file that `write` puts at a path, while the tables hold still."""
