@@ -42,13 +42,14 @@ class Deduplicator:
             judge, old = Judge(items, cache), Ledger.load(cache)
             new = [digest for digest in rows if digest not in old.examined]
             found, unfinished = self._examine(new, rows, {}, judge, cache)
-            video_judge, videos = VideoJudge(self.store, items, {}), _videos(items)
+            video_judge, videos = VideoJudge(self.store, cache, items, {}), _videos(items)
             found |= video_judge.links([digest for digest in videos if digest not in old.examined], videos)
             present = {*rows, *videos}
             links = {pair: verdict for pair, verdict in old.links.items() if present.issuperset(pair)} | found
             ledger = Ledger(present - unfinished, links)
             if ledger != old:
                 ledger.save(cache)
+            links = links | video_judge.vouched(links)
             stars = Grouper(items, partial(_verdict, links, judge, video_judge), distinct).stars(
                 links, similar=self.similar
             )
@@ -70,8 +71,8 @@ class Deduplicator:
             judge = Judge(items, cache)
             new = [digest for digest in vectors if digest not in had]
             links, _ = self._examine(new, rows, vectors, judge, cache)
-        new_videos = [digest for digest in _videos(visitors) if digest not in had]
-        links |= VideoJudge(self.store, items, unstored).links(new_videos, _videos(had))
+            new_videos = [digest for digest in _videos(visitors) if digest not in had]
+            links |= VideoJudge(self.store, cache, items, unstored).links(new_videos, _videos(had))
         matches: dict[bytes, dict[bytes, Verdict]] = {digest: {} for digest in visitors}
         for (first, second), verdict in links.items():
             if (first, second) not in distinct and (self.similar or verdict.kind == COPY):

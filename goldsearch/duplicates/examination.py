@@ -9,18 +9,17 @@ from itertools import islice
 import numpy as np
 
 from goldsearch.arrays import Floats, Pixels
-from goldsearch.duplicates.judge import VERSION, Judge
+from goldsearch.duplicates.judge import Judge, recipe_key
 from goldsearch.duplicates.ledger import Links
 from goldsearch.duplicates.neighbours import MOST_NEIGHBOURS, Impression, Neighbours, Probe
 from goldsearch.duplicates.sketch import GLANCE_SIDE, Sketch
 from goldsearch.duplicates.verdict import Verdict
 from goldsearch.errors import ImageError, ReadError
 from goldsearch.indexing.report import Progress
-from goldsearch.media.fingerprint import digest_of
 from goldsearch.recipes import Recipe
 from goldsearch.search.parallel import in_parallel
 from goldsearch.store.cache import Cache
-from goldsearch.store.records import pack_vector, to_json, unpack_vectors
+from goldsearch.store.records import pack_vector, unpack_vectors
 from goldsearch.store.store import Store
 
 _FIRST_NEIGHBOURS = 3
@@ -71,7 +70,7 @@ class Examination:
 
     @cached_property
     def _impression_key(self) -> bytes:
-        return b"impression" + VERSION + digest_of(to_json(self.recipe.to_table()), 8)
+        return b"impression" + recipe_key(self.recipe)
 
     def _recall(self, digest: bytes) -> bool:
         if packed := self.cache.get(self._impression_key + digest):

@@ -12,9 +12,11 @@ from goldsearch.duplicates.comparison import Subject, compare
 from goldsearch.duplicates.sketch import SHEET_AREA, Sheet, Sketch, sheet_of, sheet_pixels, sketch_of
 from goldsearch.duplicates.verdict import Verdict
 from goldsearch.errors import ImageError
+from goldsearch.media.fingerprint import digest_of
+from goldsearch.recipes import Recipe
 from goldsearch.search.originals import Place, reopened
 from goldsearch.store.cache import Cache
-from goldsearch.store.records import Content
+from goldsearch.store.records import Content, to_json
 
 VERSION = b"3"
 """Part of each key in the cache. It goes up whenever sketches or verdicts would come out differently."""
@@ -22,6 +24,11 @@ VERSION = b"3"
 _SHEETS_IN_MEMORY = 1024
 _SKETCHES_IN_MEMORY = 2048
 _Value = TypeVar("_Value")
+
+
+def recipe_key(recipe: Recipe) -> bytes:
+    """In place of `VERSION`, for what also depends on the recipe."""
+    return VERSION + digest_of(to_json(recipe.to_table()), 8)
 
 
 class Item(NamedTuple):

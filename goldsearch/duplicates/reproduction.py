@@ -19,7 +19,7 @@ DIFFERS = "it differs from the kept file by more than its size and compression"
 IS_SOURCE = "the kept file seems to have been made from it"
 
 _WHOLE_FRAME = 0.01  # of a side
-_WHOLE_PIXEL = 0.3
+_WHOLE_PIXEL, _SAME_SCALE = 0.3, 2.0  # pixels
 _MOST_SHIFT = 0.15  # pixels
 _EDGE = 4
 _GREY = 2
@@ -91,8 +91,11 @@ def _placement(kept: Pixels, copy: Pixels, outline: Floats) -> Floats | None:
         if found is None or kept.shape == copy.shape:
             return None
         transform = found.transform @ transform
-    slip = np.abs(mapped(np.rint(transform), corners) - mapped(transform, corners)).max()
-    return np.rint(transform) if slip < _WHOLE_PIXEL else transform
+    slips = mapped(np.rint(transform), corners) - mapped(transform, corners)
+    if np.abs(slips).max() < _WHOLE_PIXEL:
+        return np.asarray(np.rint(transform))
+    is_only_shifted = np.ptp(slips, axis=0).max() < _SAME_SCALE
+    return None if is_only_shifted and not is_whole else transform
 
 
 def _size(pixels: Pixels) -> tuple[int, int]:

@@ -1,30 +1,38 @@
 """Find videos that are copies of each other, from their stored keyframes. No file is opened."""
 
-import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
 from goldsearch.arrays import Floats
-from goldsearch.duplicates.judge import Item
+from goldsearch.duplicates.courses import SIZE, courses_of
+from goldsearch.duplicates.judge import Item, recipe_key
 from goldsearch.duplicates.ledger import Links
 from goldsearch.duplicates.neighbours import pca_of
 from goldsearch.duplicates.verdict import COPY, SIMILAR, UNRELATED, Side, Verdict
 from goldsearch.search.pca import Pca
 from goldsearch.search.timelines import Timeline, matches, timeline_from, timeline_of
-from goldsearch.store.records import Description, unpack_vectors
-from goldsearch.store.store import Store, recipe_of
+from goldsearch.store.cache import Cache
+from goldsearch.store.records import Description, pack_vector, unpack_vectors
+from goldsearch.store.store import Store
+from goldsearch.symmetry import SignedPermutation
 
 _NEIGHBOURS = 12
 _WHOLE = 0.85
 _SURE_COURSE = 0.3  # two different videos that cut at the same moment come near this
+_LIKE_COURSE = 0.12  # four times what chance gives
 _TRIMMED = 0.97
+_WITNESSES = 2
 
 
 @dataclass(frozen=True)
 class VideoJudge:
     store: Store
+    cache: Cache
     items: Mapping[bytes, Item]
     unstored: Mapping[bytes, Description]
     """Videos that are not in the store."""
@@ -37,16 +45,18 @@ class VideoJudge:
         with self.store.reading() as snapshot:
             pooled = np.array([row for digest in among for row in snapshot.rows_of(digest)[:1]], np.int64)
         pca = pca_of(self.store, pooled)
-        others = np.concatenate([self._compressed(digest, pca) for digest in among])
-        lengths = np.array([self._log_length(digest) for digest in among])
+        looks = np.concatenate([self._compressed(digest, pca) for digest in among])
+        courses = np.array([self._course(digest) for digest in among])
         verdicts: Links = {}
         for digest in new:
-            by_look = np.argsort(-others @ self._compressed(digest, pca)[0])
-            # A copy in other colours looks different, but is usually as long as its original.
-            as_long = by_look[np.abs(lengths[by_look] - self._log_length(digest)) < 1 - _TRIMMED]
-            for number in {*by_look[: _NEIGHBOURS + 1].tolist(), *as_long[: _NEIGHBOURS + 1].tolist()}:
-                if among[number] != digest and (among[number], digest) not in verdicts:
-                    verdicts[digest, among[number]] = self.verdict(digest, among[number])
+            by_look = np.argsort(-looks @ self._compressed(digest, pca)[0])[: _NEIGHBOURS + 1]
+            # A copy in other colours looks different, but it changes alike.
+            likeness = (courses @ self._courses(digest).T).max(axis=1)
+            by_course = np.argsort(-likeness)[: _NEIGHBOURS + 1]
+            for number in {*by_look.tolist(), *by_course[likeness[by_course] > _LIKE_COURSE].tolist()}:
+                pair = min(digest, among[number]), max(digest, among[number])
+                if among[number] != digest and pair not in verdicts:
+                    verdicts[pair] = self.verdict(*pair)
         return {pair: verdict for pair, verdict in verdicts.items() if verdict.is_related}
 
     def verdict(self, first: bytes, second: bytes) -> Verdict:
@@ -61,18 +71,48 @@ class VideoJudge:
         is_sure = course >= _SURE_COURSE or (not course and shorter >= _TRIMMED * longer)
         if not (found and is_sure and shared >= _WHOLE * longer):
             return Verdict(SIMILAR if found and shared >= _WHOLE * shorter else UNRELATED)
+        return self._as_copies(first, second)
+
+    def vouched(self, links: Links) -> Links:
+        """Two versions that were degraded in different ways may not match each other, but share other copies."""
+        copies: dict[bytes, list[bytes]] = defaultdict(list)
+        for (first, second), verdict in links.items():
+            is_whole = verdict.kind == COPY and not (verdict.first.cropped or verdict.second.cropped)
+            if is_whole and self.items[first].content.kind == "video":
+                copies[first].append(second)
+                copies[second].append(first)
+        witnesses = Counter(pair for versions in copies.values() for pair in combinations(sorted(versions), 2))
+        return {pair: self._as_copies(*pair) for pair, count in witnesses.items() if count >= _WITNESSES}
+
+    def _as_copies(self, first: bytes, second: bytes) -> Verdict:
         contents = self.items[first].content, self.items[second].content
+        ours, theirs = (content.duration or 0 for content in contents)
         # Bars add to one side of the frame, so the other side shows the resolution.
         ratios = contents[0].width / contents[1].width, contents[0].height / contents[1].height
         ratio = min(ratios) if contents[0].barred else max(ratios)
         return Verdict(
             COPY,
-            Side(cropped=ours.duration < _TRIMMED * theirs.duration, framed=contents[0].barred, resolution=ratio),
-            Side(cropped=theirs.duration < _TRIMMED * ours.duration, framed=contents[1].barred, resolution=1 / ratio),
+            Side(cropped=ours < _TRIMMED * theirs, framed=contents[0].barred, resolution=ratio),
+            Side(cropped=theirs < _TRIMMED * ours, framed=contents[1].barred, resolution=1 / ratio),
         )
 
-    def _log_length(self, digest: bytes) -> float:
-        return math.log1p(self.items[digest].content.duration or 0)
+    @cached_property
+    def _changes(self) -> list[SignedPermutation]:
+        return [change for change in self.store.recipe.reorientations if change]
+
+    @cached_property
+    def _course_key(self) -> bytes:
+        return b"course" + recipe_key(self.store.recipe)
+
+    def _courses(self, digest: bytes) -> Floats:
+        line = self._timeline(digest)
+        return courses_of(line, self._changes) if line else np.zeros((1, SIZE), np.float32)
+
+    def _course(self, digest: bytes) -> Floats:
+        """Upright. It is cached, since it takes all of a video's keyframes."""
+        if not (packed := self.cache.get(self._course_key + digest)):
+            self.cache.put(self._course_key + digest, packed := pack_vector(self._courses(digest)[0]))
+        return unpack_vectors([packed], SIZE).reshape(-1)
 
     def _timeline(self, digest: bytes) -> Timeline | None:
         with self.store.reading() as snapshot:
@@ -81,17 +121,15 @@ class VideoJudge:
             return timeline_of(snapshot, digest)
 
     def _turned_towards(self, ours: Timeline, theirs: Timeline) -> Timeline:
-        changes = [change for change in self.store.recipe.reorientations if change]
         means = ours.shares @ ours.vectors, theirs.shares @ theirs.vectors
-        best = max(changes, key=lambda change: float(change.apply(means[0]) @ means[1]), default=None)
+        best = max(self._changes, key=lambda change: float(change.apply(means[0]) @ means[1]), default=None)
         return ours._replace(vectors=best.apply(ours.vectors)) if best else ours
 
     def _compressed(self, digest: bytes, pca: Pca) -> Floats:
         """(1, components): of the pooled vector, averaged over its orientations so that a mirrored copy is near."""
         with self.store.reading() as snapshot:
-            changes = [change for change in recipe_of(snapshot).reorientations if change]
             if digest in self.unstored:
                 pooled = unpack_vectors([self.unstored[digest].rows[0].vector], snapshot.vector_size)
             else:
                 pooled = snapshot.vectors(snapshot.rows_of(digest)[:1])[1]
-        return pca.project(np.mean([change.apply(pooled) for change in changes] or [pooled], axis=0))
+        return pca.project(np.mean([change.apply(pooled) for change in self._changes] or [pooled], axis=0))
