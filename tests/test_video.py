@@ -229,7 +229,7 @@ def test_copies_are_grouped_but_a_shared_intro_or_a_trim_is_not_a_copy(library, 
 
 def test_a_copy_in_other_colours_is_found_among_videos_that_look_more_like_it(collection, tmp_path, monkeypatch):
     monkeypatch.setattr("goldsearch.duplicates.videos._NEIGHBOURS", 1)
-    for name, seeds in (("colour", (1, 2, 3)), ("other", (1, 2, 4))):
+    for name, seeds in (("colour", (1, 2, 3)), ("other", (4, 1, 2))):
         write_video(tmp_path / "films" / f"{name}.mp4", footage(*seeds))
         greys = [cv2.cvtColor(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB) for frame in footage(*seeds)]
         write_video(tmp_path / "films" / f"{name}-grey.mp4", greys)
