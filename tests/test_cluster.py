@@ -48,7 +48,7 @@ def assert_right_vectors(collection, step=1):
 
 
 def test_a_worker_that_is_killed_midway_loses_and_doubles_nothing(cluster, collection, tmp_path, monkeypatch):
-    # More than LMDB has reader slots, and more than can be under way at once.
+    # More than LMDB has reader slots.
     files = write_pictures(tmp_path / "many", range(600), size=(64, 48))
     victim, _ = cluster.add_workers(2)
     tasks, ask = [], cluster_member.Member._ask

@@ -1,6 +1,6 @@
 """Time `index --watch` and `index --scheduler`. Linux only. Exits 1 if a target is missed.
 
-python tools/benchmark_updates.py [watch] [cluster] [--photos FOLDER] [--scratch FOLDER] [--rounds N]
+python tools/benchmark_updates.py [CHECK...] [--photos FOLDER] [--scratch FOLDER] [--recipe NAME] [--rounds N]
 """
 
 import argparse
@@ -19,6 +19,7 @@ from timing import goldsearch, goldsearch_command, medians, report, start
 
 from goldsearch import Collection
 
+CAMERA = (4000, 3000)
 FOLDERS, FILES_IN_EACH = 2000, 25
 
 
@@ -39,9 +40,9 @@ def many_folders(bench: Bench) -> Path:
 
 
 def watch(bench: Bench, options: argparse.Namespace) -> bool:
-    top, index = many_folders(bench), bench.scratch / "folders.index"
-    photos = sorted(bench.views("new", 8, (4000, 3000)).glob("*/*"))
-    process = start(*goldsearch_command(index, "index", top, "--watch"))
+    top, index = many_folders(bench), bench.scratch / f"{options.recipe}.index"
+    photos = sorted(bench.views("new", 8, CAMERA).glob("*/*"))
+    process = start(*goldsearch_command(index, "index", top, "--watch", "--recipe", options.recipe))
     copies, delays = [], []
     try:
         process.stdout.readline()
@@ -74,42 +75,42 @@ def watch(bench: Bench, options: argparse.Namespace) -> bool:
     return report("Seconds until a search finds a new photo", max(delays), detail, most=2)
 
 
-def cluster(bench: Bench, options: argparse.Namespace) -> bool:
-    first = bench.views("first2", 2)
-    sets = {
-        "640x480": bench.copies("small", bench.views("vga200", 200, VGA), 4000),
-        "12 MP": bench.copies("large", bench.views("new", 8, (4000, 3000)), 400),
-    }
+def vga(bench: Bench, options: argparse.Namespace) -> bool:
+    return beside_local(bench, "640x480", bench.copies("small", bench.views("vga200", 200, VGA), 4000), options.rounds)
 
-    def seconds(folder: Path, *words: object) -> float:
+
+def camera(bench: Bench, options: argparse.Namespace) -> bool:
+    return beside_local(bench, "12 MP", bench.copies("large", bench.views("new", 8, CAMERA), 400), options.rounds)
+
+
+def beside_local(bench: Bench, name: str, folder: Path, rounds: int) -> bool:
+    first = bench.views("first2", 2)
+
+    def seconds(*words: object) -> float:
         """A whole `index` process, less one that has a single small picture for each worker."""
         start_up = goldsearch(bench.fresh(), "index", first, *words).seconds
         return goldsearch(bench.fresh(), "index", folder, *words).seconds - start_up
 
-    def on_cluster(folder: Path) -> float:
+    def on_cluster() -> float:
         # A cluster uses some CPU even while idle, which must not count against the local workers.
         with LocalCluster(bench.fresh("cluster")) as dask:
             dask.add_workers(2)
             goldsearch(bench.fresh(), "index", first, "--scheduler", dask.address)
-            return seconds(folder, "--scheduler", dask.address)
+            return seconds("--scheduler", dask.address)
 
-    met = []
-    for name, folder in sets.items():
-        remote, local = medians(
-            options.rounds, lambda f=folder: on_cluster(f), lambda f=folder: seconds(f, "--workers", 2)
-        )
-        detail = f"{remote:.2f} s against {local:.2f}; {len(list(folder.glob('*/*'))):,} files"
-        met.append(report(f"{name}, two Dask workers' speed over two local ones'", local / remote, detail, least=0.85))
-    return all(met)
+    remote, local = medians(rounds, on_cluster, lambda: seconds("--workers", 2))
+    detail = f"{remote:.2f} s against {local:.2f}; {len(list(folder.glob('*/*'))):,} files"
+    return report(f"{name}, two Dask workers' speed over two local ones'", local / remote, detail, least=0.85)
 
 
 def main() -> None:
-    checks = {"watch": watch, "cluster": cluster}
+    checks = {"watch": watch, "cluster-vga": vga, "cluster-camera": camera}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("checks", nargs="*", metavar="CHECK", help=" or ".join(checks))
+    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"any of {', '.join(checks)}; by default all")
     parser.add_argument("--photos", type=Path, help="JPEGs to make views of, in place of scikit-image's")
     parser.add_argument("--scratch", type=Path, help="keep the pictures here, for the next run")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--recipe", default="photo", help="the built-in recipe to watch with")
+    parser.add_argument("--rounds", type=int, default=3, help="how often to time the cluster")
     options = parser.parse_args()
     if unknown := set(options.checks) - set(checks):
         parser.error(f"no check named {unknown.pop()}")

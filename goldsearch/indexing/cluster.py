@@ -1,14 +1,13 @@
 """Describe files on a Dask cluster. The run asks for one file at a time, and they leave in batches."""
 
 import logging
-import math
 import os
 import threading
 import time
 from collections import deque
-from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import Any
 
 from goldsearch.errors import GoldsearchError, ReadError
@@ -24,8 +23,9 @@ _NO_WORKER_SECONDS = 30.0
 _ROLL_CALL_SECONDS = 1.0
 _LANES_PER_THREAD = 2
 """One batch travels while the other is described."""
-_BATCH_SECONDS = 0.3
-"""Dask spends some milliseconds on each task, which is more than a small picture takes."""
+_BATCH_SECONDS = 1.0
+"""Dask spends about 10 ms on each task, which is more than a small picture takes."""
+_LEAST_BATCH_SECONDS = 0.05
 _BATCH_BYTES = 128 << 20
 _MOST_LOSSES = 3
 _log = logging.getLogger(__name__)
@@ -48,7 +48,8 @@ def connect(address: str) -> Any:
 @dataclass(eq=False)
 class _Job:
     source: Source
-    outcome: Future[Description] = field(default_factory=Future)
+    outcomes: SimpleQueue[Description | Exception] = field(default_factory=SimpleQueue)
+    """Only the first counts: the run may have been stopped, or a worker that seemed lost may answer after all."""
     holder: Member | None = None
     losses: int = 0
 
@@ -57,18 +58,11 @@ class _Job:
         """A video may take minutes, and a file that was on two lost workers may be what killed them."""
         return self.losses > 1 or has_video_suffix(self.source.path)
 
-    def finish(self, outcome: Description | Exception) -> None:
-        with suppress(InvalidStateError):  # the run was stopped, or a worker that seemed lost has answered after all
-            if isinstance(outcome, Exception):
-                self.outcome.set_exception(outcome)
-            else:
-                self.outcome.set_result(outcome)
-
 
 class Cluster:
     """A `Describer`. Workers may join and leave at any time; what a lost one held goes to the others."""
 
-    capacity = 512
+    capacity = 768
 
     def __init__(self, address: str, recipe: Recipe, timeout: float | None = None) -> None:
         self._address, self._client = address, connect(address)
@@ -98,11 +92,10 @@ class Cluster:
             self._unfinished.add(job)
             self._waiting.append(job)
             self._changed.notify()
-        try:
-            return job.outcome.result()
-        finally:
-            with self._changed:
-                self._unfinished.discard(job)
+        outcome = job.outcomes.get()
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def close(self) -> None:
         self._fail(ReadError("the run was stopped"))
@@ -115,7 +108,7 @@ class Cluster:
             self._ended.set()
             self._changed.notify_all()
             for job in self._unfinished:
-                job.finish(self._failure)
+                job.outcomes.put(self._failure)
 
     def _supervise(self) -> None:
         try:
@@ -173,8 +166,11 @@ class Cluster:
             self._lanes += 1
         while jobs := self._next_batch(member):
             try:
-                for job, outcome in zip(jobs, member.describe([job.source for job in jobs]), strict=True):
-                    job.finish(outcome)
+                outcomes = member.describe([job.source for job in jobs])
+                with self._changed:
+                    self._unfinished.difference_update(jobs)
+                for job, outcome in zip(jobs, outcomes, strict=True):
+                    job.outcomes.put(outcome)
             except WorkerLost:
                 member.is_lost = True
             except Exception as error:
@@ -189,9 +185,10 @@ class Cluster:
             if self._failure or member.is_lost:
                 self._changed.notify()  # in case this lane was woken for a job
                 return []
-            by_time = _BATCH_SECONDS / max(member.seconds_per_file or _BATCH_SECONDS, 1e-6)
-            # Leave some for the other lanes, so that they all end together.
-            most = min(by_time, self.capacity / (self._lanes + 1), math.ceil(len(self._waiting) / 2))
+            per_second = 1 / max(member.seconds_per_file or 1, 1e-6)
+            # Leave half for the other lanes, so that they all finish together.
+            share = max(len(self._waiting) / 2, per_second * _LEAST_BATCH_SECONDS)
+            most = min(per_second * _BATCH_SECONDS, share, len(self._waiting), self.capacity / (self._lanes + 1))
             jobs = [self._waiting.popleft()]
             size = jobs[0].source.stamp.size
             while (
@@ -211,7 +208,8 @@ class Cluster:
             for job in [job for job in self._unfinished if job.holder is member]:
                 job.holder, job.losses = None, job.losses + 1
                 if job.losses > _MOST_LOSSES:
-                    job.finish(ReadError(f"{job.losses} workers of the cluster died while they had it"))
+                    self._unfinished.remove(job)
+                    job.outcomes.put(ReadError(f"{job.losses} workers of the cluster died while they had it"))
                 else:
                     self._waiting.appendleft(job)
             self._changed.notify_all()

@@ -39,9 +39,10 @@ class Standby:
         """Have one worker waiting. The many that a burst has started give their memory back after a while."""
         if self._described > _FEW_FILES and time.monotonic() > self._used + _IDLE_SECONDS:
             self.shut_down()
-        if (not self._described or self._recipe != self._stored_recipe()) and not self._store.recipe.needs_fit:
-            with suppress(ImageError):
-                describe_bytes(self.ready(), probe_picture())
+        if (self._describer is None or self._recipe != self._stored_recipe()) and not self._store.recipe.needs_fit:
+            self.ready()
+            with suppress(ImageError, OSError):  # a cold worker is no reason to stop
+                describe_bytes(self, probe_picture())
 
     def describe(self, path: str) -> Description:
         describer = self._describer
