@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option, Typer
 
 import goldsearch
+from goldsearch.cli.duplicates_command import _in_units
 from goldsearch.cli.options import IndexOption, JsonOption, WorkersOption
 from goldsearch.cli.output import counted, print_json, print_paths, say
 from goldsearch.cli.progress import ProgressBars, progress_bar
@@ -140,7 +141,8 @@ def prune(
     if dry_run:
         print_paths(report.paths, null=False)
     kept = f"; kept {report.kept:,} for their labels" if report.kept else ""
-    say(f"{'Would forget' if dry_run else 'Forgot'} {counted(report.pruned, 'picture')}{kept}.")
+    freed = f", freeing {'about ' * dry_run}{_in_units(report.freed_bytes)}" if report.freed_bytes else ""
+    say(f"{'Would forget' if dry_run else 'Forgot'} {counted(report.pruned, 'picture')}{freed}{kept}.")
 
 
 def rebuild(

@@ -3,12 +3,14 @@
 import queue
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from typing import Generic, NamedTuple, Self, TypeVar
 
 from goldsearch.errors import ImageError, ReadError
+from goldsearch.indexing.turns import Turns
 from goldsearch.indexing.workers import Describer
 from goldsearch.media.fingerprint import Stamp, current_stamp, fingerprint
 from goldsearch.store.records import Description
@@ -21,8 +23,8 @@ _BATCH_FILES = 2000
 _BATCH_SECONDS = 1.0
 _LOOK_AHEAD = 128
 _MOST_LOOK_AHEAD = 4096
-_MOST_READERS = 32
-"""A cluster keeps hundreds of threads waiting. So many at once would thrash a disk, and use up LMDB's reader slots."""
+_MOST_FREE_THREADS = 256
+"""Beyond as many as a local pool may have, threads take turns at reading."""
 _NAP_SECONDS = 0.02
 
 
@@ -41,7 +43,9 @@ class Pipeline(Generic[Job]):
         self._jobs: queue.SimpleQueue[tuple[Job, str] | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[tuple[Job, Reading | Exception]] = queue.SimpleQueue()
         self._claims: dict[bytes, Future[Description | None]] = {}
-        self._reading = threading.Semaphore(_MOST_READERS)
+        self._turn: Callable[[], AbstractContextManager[None]] = (
+            Turns().take if describer.capacity > _MOST_FREE_THREADS else nullcontext
+        )
         self._threads = 0
         self._closed = False
 
@@ -104,7 +108,7 @@ class Pipeline(Generic[Job]):
                 self._results.put((job[0], error))
 
     def _read(self, path: str) -> Reading:
-        with self._reading:
+        with self._turn():
             stamp, digest = fingerprint(path)
         while True:
             # The first thread to claim a content describes it, and its copies wait for that.
@@ -129,7 +133,7 @@ class Pipeline(Generic[Job]):
 
     def _is_known(self, digest: bytes) -> bool:
         """A snapshot keeps its reader slot as long as anything refers to it, so it must not outlive this call."""
-        with self._reading, self._store.reading(spare_shelf=self._spare_shelf) as snapshot:
+        with self._turn(), self._store.reading(spare_shelf=self._spare_shelf) as snapshot:
             return digest in snapshot.shelved("members")
 
     def _describe(self, path: str, stamp: Stamp) -> Description:
