@@ -51,7 +51,7 @@ def watch(bench: Bench, options: argparse.Namespace) -> bool:
         for number, photo in enumerate(photos):
             time.sleep(0.3)
             # Half go into new folders. Bytes after its end make each unknown, also to an index from an earlier run.
-            copies.append(copy := top / "0" / (f"new{number}" if number % 2 else "0") / photo.name)
+            copies.append(copy := top / "0" / (f"new{number}" if number % 2 else "0") / f"new{photo.name}")
             data = photo.read_bytes() + time.time_ns().to_bytes(8)
             started = time.perf_counter()
             copy.parent.mkdir(exist_ok=True)
