@@ -26,6 +26,7 @@ VERSION = 1
 LARGEST_VECTOR = 1_000_000
 _LARGEST_FILE = 1 << 20
 _SAMPLE_PER_DIRECTION = 10
+_ROUNDING_DISTANCE = 0.03
 
 # Where each kind is defined. A module is loaded only for a recipe that uses it, so that a search starts fast.
 _KINDS = {
@@ -174,6 +175,11 @@ class Recipe:
     def has_rough_maps(self) -> bool:
         """Whether `reorientations` only come near to what describing the reoriented picture gives."""
         return getattr(self.source, "has_rough_maps", False)
+
+    @property
+    def rounding_distance(self) -> float:
+        """The most by which two processors' vectors for one picture may differ, given that they have length 1."""
+        return getattr(self.source, "rounding_distance", _ROUNDING_DISTANCE)
 
     def to_table(self) -> dict[str, Any]:
         """Every parameter, in the layout of a recipe file, and the hash of the fitted arrays if there are any."""

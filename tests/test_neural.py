@@ -80,7 +80,8 @@ def test_the_neural_recipe_gives_its_pinned_vectors(ready):
     in_float32 = NEURAL.varied(descriptors={"quantised": False})
     for expected, shape in zip(pinned, [(480, 640), (401, 233)], strict=True):
         assert describe(pinned_picture(*shape), in_float32) @ expected == pytest.approx(1, abs=1e-3)
-        assert describe(pinned_picture(*shape), NEURAL) @ expected > 0.99
+        # If every processor comes this near, any two agree within the whole distance.
+        assert np.linalg.norm(describe(pinned_picture(*shape), NEURAL) - expected) < NEURAL.rounding_distance / 2
 
 
 def test_a_faint_picture_survives_8_bits(ready):

@@ -26,7 +26,8 @@ class DescriptorSource(Protocol):
     """A frozen dataclass whose fields are its recipe parameters.
 
     One with a global feature also has its `global_size`, and `global_reorientation`, the map for that feature.
-    One whose maps are not exact has `has_rough_maps`. One that needs an extra has `check_installed`.
+    One whose maps are not exact has `has_rough_maps`, and one that computes coarsely has a `rounding_distance`.
+    One that needs an extra has `check_installed`.
     """
 
     kind: ClassVar[str]

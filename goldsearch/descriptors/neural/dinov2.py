@@ -29,6 +29,8 @@ _PHOTO_SOURCE, _PHOTO_ENCODER = DenseRootSift(), Gold(levels=((1, 1),), level_we
 class Dinov2:
     kind: ClassVar[str] = "dinov2"
     has_rough_maps: ClassVar[bool] = True
+    rounding_distance: ClassVar[float] = 0.2
+    """A difference in a float's last bit changes some 8-bit codes, and those change more in each further block."""
 
     weights: str = PUBLISHED
     """The SHA-256 of the safetensors file."""

@@ -1,6 +1,7 @@
 """Find DINOv2-small's weights, in a folder that the user names or on Hugging Face, and check them by their hash."""
 
 import hashlib
+import logging
 import os
 from pathlib import Path
 
@@ -11,6 +12,7 @@ REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 PUBLISHED = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 """The SHA-256 of that file, as Hugging Face lists it."""
 FOLDER_VARIABLE = "GOLDSEARCH_WEIGHTS"
+_log = logging.getLogger(__name__)
 
 
 def named_file(sha256: str) -> Path | None:
@@ -40,24 +42,26 @@ def downloaded_file(sha256: str) -> Path:
             f"the recipe's weights, with SHA-256 {sha256}, are not those of {REPOSITORY}."
             f" Set {FOLDER_VARIABLE} to the folder that holds their {FILE}"
         )
-    # Otherwise the client asks the server about its surroundings, even for a file that it has.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    cached = try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION)
+    if isinstance(cached, str) and _sha256_of(Path(cached)) == sha256:
+        return Path(cached)
+    _log.warning(f"Downloading the neural recipe's weights (88 MB) from Hugging Face: {REPOSITORY}.")
     try:
-        for again in (False, True):
-            path = Path(hf_hub_download(REPOSITORY, FILE, revision=REVISION, token=False, force_download=again))
-            if _sha256_of(path) == sha256:
-                return path
+        path = Path(hf_hub_download(REPOSITORY, FILE, revision=REVISION, token=False, force_download=bool(cached)))
     except Exception as error:  # the client passes on those of its HTTP library, which differs between releases
         cause = error.__cause__ or error
         raise _download_failure(str(cause).strip().partition("\n")[0] or type(cause).__name__) from error
-    raise _download_failure("the file that arrived has the wrong SHA-256")
+    if _sha256_of(path) != sha256:
+        raise _download_failure("the file that arrived has the wrong SHA-256")
+    return path
 
 
 def _download_failure(cause: str) -> RecipeError:
     return RecipeError(
-        f"the neural recipe's weights (88 MB) could not be downloaded: {cause.rstrip('.')}. Check the connection and"
+        f"the weights could not be downloaded: {cause.rstrip('.')}. Check the connection and"
         f" try again, or copy {FILE} from https://huggingface.co/{REPOSITORY} into a folder,"
         f" and set {FOLDER_VARIABLE} to that folder"
     )
