@@ -1,10 +1,12 @@
 """Open or create a store, and hand out snapshots and batches."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from json import loads
 from pathlib import Path
+
+import numpy as np
 
 from goldsearch.arrays import Floats, Integers
 from goldsearch.errors import RecipeError, StoreError
@@ -18,6 +20,8 @@ BACKUP_OF = "backup_of"
 """The setting that says which index a backup was made from. Any write ends it: the backup is then an index in use."""
 
 _BLOCK_BYTES = 12 << 20
+_SWEEP_BLOCKS = 2
+_NEARBY_ROWS = 16
 
 
 class NoIndexError(StoreError):
@@ -93,13 +97,16 @@ class Store:
     def vector_blocks(self, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
         """Stream rows and their vectors in bounded memory, with a short transaction for each block."""
         step = max(1, _BLOCK_BYTES // (4 * self.recipe.size))
-        for start in range(0, len(rows), step):
-            with self.reading() as snapshot:
-                block = snapshot.vectors(rows[start : start + step].tolist())
-            if len(rows) > step:
-                self.database.release_pages()
-            if len(block[0]):
-                yield block
+        # Rows lie in the file in about the order of their ids.
+        is_a_sweep = len(rows) > _SWEEP_BLOCKS * step and (np.abs(np.diff(rows)) <= _NEARBY_ROWS).mean() > 0.5
+        with self.database.reading_ahead() if is_a_sweep else nullcontext():
+            for start in range(0, len(rows), step):
+                with self.reading() as snapshot:
+                    block = snapshot.vectors(rows[start : start + step].tolist())
+                if len(rows) > step:
+                    self.database.release_pages()
+                if len(block[0]):
+                    yield block
 
 
 def recipe_of(snapshot: Snapshot) -> Recipe:
