@@ -129,18 +129,26 @@ class Collection:
         self,
         *paths: PathLike,
         stop: Event | None = None,
+        exclude: Names = (),
+        fit_on: PathLike | None = None,
+        video: bool = True,
+        clear_excludes: bool = False,
+        retry: bool = False,
         workers: int | None = None,
         timeout: float | None = None,
         scheduler: str | None = None,
         progress: Progress = no_progress,
     ) -> Iterator[IndexReport]:
-        """Index these folders, or all known ones, and follow them until `stop` is set. Yields each scan's report."""
+        """Do as `index` does, and follow those folders until `stop` is set. Yields each scan's report."""
+        from goldsearch.indexing.reach import ALL_VIDEOS
         from goldsearch.updating import Updater
         from goldsearch.watching import watch
 
         _require_positive(workers=workers, timeout=timeout)
         store = self._open(create=any(os.path.exists(os.path.expanduser(path)) for path in paths), wanted=paths)
-        return watch(Updater(store, self._renew, progress, workers, timeout, scheduler=scheduler), paths, stop)
+        updater = Updater(store, self._renew, progress, workers, timeout, fit_on, scheduler)
+        globs = _listed(exclude) + ([] if video else [ALL_VIDEOS])
+        return watch(updater, paths, stop, exclude=globs, clear_excludes=clear_excludes, retry=retry)
 
     def search(
         self,
@@ -279,6 +287,7 @@ class Collection:
         *,
         fit_on: PathLike | None = None,
         workers: int | None = None,
+        scheduler: str | None = None,
         progress: Progress = no_progress,
     ) -> int:
         """Refit the PCA and the FAISS index from the stored vectors, without opening a picture.
@@ -291,7 +300,7 @@ class Collection:
         _require_positive(workers=workers)
         described = 0
         if recipe is not None:
-            updater = Updater(self._store, self._renew, progress, workers, fit_on=fit_on)
+            updater = Updater(self._store, self._renew, progress, workers, fit_on=fit_on, scheduler=scheduler)
             described = updater.change_recipe(load_recipe(recipe))
             self._wanted_recipe = None
         with run_lock(self._store, "rebuild"):

@@ -15,7 +15,6 @@ from test_workers import SABOTAGE
 from goldsearch import Collection, GoldsearchError, describe
 from goldsearch.indexing import cluster as cluster_module
 from goldsearch.indexing import cluster_member
-from goldsearch.updating import Updater
 
 pytest.importorskip("distributed")
 from local_cluster import LocalCluster
@@ -109,8 +108,7 @@ def test_a_misbehaving_decoder_costs_that_file_alone(cluster, cli, photos, tmp_p
 def test_a_fitted_recipe_and_a_change_to_it(cluster, indexed, photos):
     cluster.add_workers(1)
     recipe = indexed.recipe.varied("reduced", descriptors={"pca": 16})
-    updater = Updater(indexed._store, indexed._renew, lambda *_: None, 1, scheduler=cluster.address)
-    assert updater.change_recipe(recipe) == 12
+    assert indexed.rebuild(recipe, workers=1, scheduler=cluster.address) == 12
     assert indexed.recipe.model
     assert_right_vectors(indexed)
 

@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option, Typer
 
 import goldsearch
 from goldsearch.cli.options import IndexOption, JsonOption, NullOption
-from goldsearch.cli.output import counted, harmless, print_json, print_paths, print_table, say
+from goldsearch.cli.output import counted, harmless, in_units, print_json, print_paths, print_table, say
 from goldsearch.cli.previews import Previews, SheetOption, ShowOption
 from goldsearch.cli.progress import progress_bar
 
@@ -64,7 +64,7 @@ def duplicates(
     if extra:
         _print_extras(groups, null=null, as_json=as_json)
         return
-    spare = _in_units(sum(group.spare_bytes for group in groups))
+    spare = in_units(sum(group.spare_bytes for group in groups))
     say(
         f"{counted(len(groups), 'group')}; deleting the extras would free {spare}."
         if groups
@@ -87,7 +87,7 @@ def _print_group(group: "Group", *, as_json: bool) -> None:
 
 
 def _title(group: "Group") -> str:
-    return f"{group.kind}, {_in_units(group.spare_bytes)} to gain"
+    return f"{group.kind}, {in_units(group.spare_bytes)} to gain"
 
 
 def _print_extras(groups: "list[Group]", *, null: bool, as_json: bool) -> None:
@@ -104,11 +104,6 @@ def _print_extras(groups: "list[Group]", *, null: bool, as_json: bool) -> None:
             sys.stdout.flush()
     for reason, count in withheld.items():
         say(f"Left out {counted(count, 'file')}: {reason}.")
-
-
-def _in_units(size: int) -> str:
-    power = min((len(str(size)) - 1) // 3, 4)
-    return f"{size / 1000**power:.1f} {' kMGT'[power]}B" if power else counted(size, "byte")
 
 
 def register(app: Typer) -> None:

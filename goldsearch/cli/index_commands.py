@@ -10,9 +10,8 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option, Typer
 
 import goldsearch
-from goldsearch.cli.duplicates_command import _in_units
 from goldsearch.cli.options import IndexOption, JsonOption, WorkersOption
-from goldsearch.cli.output import counted, print_json, print_paths, say
+from goldsearch.cli.output import counted, in_units, print_json, print_paths, say
 from goldsearch.cli.progress import ProgressBars, progress_bar
 from goldsearch.indexing.report import IndexReport
 
@@ -57,22 +56,22 @@ def index(
     if timeout is not None and not timeout > 0:
         raise BadParameter("must be more than 0", param_hint="--timeout")
     collection, paths = goldsearch.Collection(directory, recipe=recipe), paths or []
-    describing: dict[str, Any] = {"workers": workers, "timeout": timeout, "scheduler": scheduler}
-    if not watch or exclude or fit_on or no_video or clear_excludes or retry:
-        with progress_bar() as progress:
-            report = collection.index(
-                *paths,
-                exclude=exclude or (),
-                fit_on=fit_on,
-                video=not no_video,
-                clear_excludes=clear_excludes,
-                retry=retry,
-                progress=progress,
-                **describing,
-            )
-        _show_scan(report, as_json)
+    options: dict[str, Any] = {
+        "exclude": exclude or (),
+        "fit_on": fit_on,
+        "video": not no_video,
+        "clear_excludes": clear_excludes,
+        "retry": retry,
+        "workers": workers,
+        "timeout": timeout,
+        "scheduler": scheduler,
+    }
     if watch:
-        _follow(partial(collection.watch, *paths, **describing), as_json)
+        _follow(partial(collection.watch, *paths, **options), as_json)
+        return
+    with progress_bar() as progress:
+        report = collection.index(*paths, progress=progress, **options)
+    _show_scan(report, as_json)
 
 
 def _follow(watch: Callable[..., Iterator[IndexReport]], as_json: bool) -> None:
@@ -141,7 +140,7 @@ def prune(
     if dry_run:
         print_paths(report.paths, null=False)
     kept = f"; kept {report.kept:,} for their labels" if report.kept else ""
-    freed = f", freeing {'about ' * dry_run}{_in_units(report.freed_bytes)}" if report.freed_bytes else ""
+    freed = f", freeing {'about ' * dry_run}{in_units(report.freed_bytes)}" if report.freed_bytes else ""
     say(f"{'Would forget' if dry_run else 'Forgot'} {counted(report.pruned, 'picture')}{freed}{kept}.")
 
 
@@ -151,6 +150,7 @@ def rebuild(
     ] = None,
     fit_on: FitOnOption = None,
     workers: WorkersOption = None,
+    scheduler: SchedulerOption = None,
     directory: IndexOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -158,7 +158,7 @@ def rebuild(
     collection = goldsearch.Collection(directory)
     wanted = collection.recipe if fit_on and not recipe else recipe
     with progress_bar() as progress:
-        described = collection.rebuild(wanted, fit_on=fit_on, workers=workers, progress=progress)
+        described = collection.rebuild(wanted, fit_on=fit_on, workers=workers, scheduler=scheduler, progress=progress)
     if as_json:
         print_json({"files": len(collection), "described": described, "recipe": collection.recipe.name})
     else:
