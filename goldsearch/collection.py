@@ -286,6 +286,7 @@ class Collection:
         recipe: RecipeLike | None = None,
         *,
         fit_on: PathLike | None = None,
+        drop_examples: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
         progress: Progress = no_progress,
@@ -293,7 +294,8 @@ class Collection:
         """Refit the PCA and the FAISS index from the stored vectors, without opening a picture.
 
         With a `recipe`, first describe every picture again; that can be interrupted and resumed, and searches use
-        the old vectors until it is complete. Return the number of pictures described.
+        the old vectors until it is complete. It does not switch while a labelled picture has no file, unless
+        `drop_examples`. Return the number of pictures described.
         """
         from goldsearch.updating import Updater
 
@@ -301,7 +303,7 @@ class Collection:
         described = 0
         if recipe is not None:
             updater = Updater(self._store, self._renew, progress, workers, fit_on=fit_on, scheduler=scheduler)
-            described = updater.change_recipe(load_recipe(recipe))
+            described = updater.change_recipe(load_recipe(recipe), drop_examples=drop_examples)
             self._wanted_recipe = None
         with run_lock(self._store, "rebuild"):
             self._searcher.renew(refit=True)

@@ -17,7 +17,7 @@ from goldsearch.indexing.workers import Describer, WorkerPool
 from goldsearch.recipes import Recipe
 from goldsearch.store.store import Store, recipe_of
 
-_RENEWAL_SECONDS = 60
+_RENEWAL_SECONDS = 15
 _log = logging.getLogger(__name__)
 
 
@@ -92,7 +92,7 @@ class Updater:
             self._adopt(self._fitted(recipe, scopes))
         return self._pool(self.store.recipe)
 
-    def change_recipe(self, recipe: Recipe) -> int:
+    def change_recipe(self, recipe: Recipe, *, drop_examples: bool) -> int:
         """Return the number of pictures described."""
         if self.fit_on is not None:
             recipe = self._fitted(recipe)
@@ -100,7 +100,7 @@ class Updater:
         with run_lock(self.store, "rebuild"):
             if recipe.needs_fit:
                 recipe = self._resumed_or_fitted(recipe)
-            return redescribe(self.store, recipe, self._pool(recipe), self.progress)
+            return redescribe(self.store, recipe, self._pool(recipe), self.progress, drop_examples=drop_examples)
 
     def _fit_on_folder(self) -> None:
         with self.store.reading() as snapshot:

@@ -173,7 +173,7 @@ def test_labels_and_models_survive_everything(collection, classes, library, tmp_
     assert summary(collection) == dict.fromkeys(KINDS, (16, 32))
 
     (tmp_path / "small.toml").write_text("[descriptors]\nfrequencies = 3")
-    collection.rebuild(tmp_path / "small.toml")
+    collection.rebuild(tmp_path / "small.toml", drop_examples=True)
     assert next(concepts.tag(pattern("dots", 999))).tags == ["dots"]
     assert summary(collection)["bars"] == (16, 30)
 

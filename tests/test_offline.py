@@ -53,6 +53,19 @@ def test_a_linked_drive_goes_offline_alone(collection, photos, tmp_path):
     assert counts(collection.index()) == {"offline": 3, "missing": 1, "unchanged": 11}
 
 
+def test_files_that_are_also_elsewhere_do_not_show_that_a_drive_is_there(collection, photos, tmp_path):
+    on_drive = write_pictures(tmp_path / "drive", range(10, 16))
+    (photos / "linked").symlink_to(tmp_path / "drive")
+    card = write_pictures(tmp_path / "card", range(20, 26))
+    collection.index(photos, tmp_path / "card")
+    card.pop().rename(photos / "from the card.jpg")
+    for name in ("drive", "card"):
+        (tmp_path / name).rename(tmp_path / f"{name} away")
+    collection.index()
+    offline = {path for path, is_offline in searchable(collection).items() if is_offline}
+    assert offline == {*card, *(photos / "linked" / path.name for path in on_drive)}
+
+
 def test_a_mount_point_inside_a_root_goes_offline_alone(collection, photos, mount):
     unmount = mount(photos / "drive", "2m")
     write_pictures(photos / "drive", range(20, 23))

@@ -140,6 +140,14 @@ class History(RuleBasedStateMachine):
         assert (report.described, report.skipped) == (len(set(seen.values()) - self.described), [])
         self.indexed = {path: seed for path, seed in self.indexed.items() if not is_scanned(path)} | seen
         self.described |= set(seen.values())
+        # A file that came from beyond the scan may be recognised, and then leaves its old path.
+        held = {path.relative_to(self.top).as_posix() for path in self.collection.vectors()[0]}
+        for path, seed in list(self.indexed.items()):
+            if path not in held and self.disk.get(path) != seed and seed in self.indexed_elsewhere(path):
+                del self.indexed[path]
+
+    def indexed_elsewhere(self, path):
+        return {seed for other, seed in self.indexed.items() if other != path}
 
     @rule()
     def scan(self):
@@ -153,7 +161,8 @@ class History(RuleBasedStateMachine):
     @rule(pick=picks)
     def remove(self, pick):
         if files := set(self.current_files()) & set(self.loose_files()):
-            assert self.collection.remove(self.top / (path := picked(files, pick))) == 1
+            path = picked(files, pick)
+            assert self.collection.remove(self.top / path) == 1
             self.removed.add(path)
             del self.indexed[path]
 

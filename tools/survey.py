@@ -3,7 +3,7 @@
     python tools/survey.py [FEATURE...] [--photos FOLDER] [--size N] [--scratch FOLDER]
 
 Each line gives the two times, their ratio, and the peak resident memory of the largest process at the larger size.
-`command` is a whole process. `python` and `http` are one call: the second, if the feature changes nothing and keeps no cache.
+`command` is a whole process. `python` and `http` are one call: the second, if the first leaves no trace.
 """
 
 import argparse
@@ -53,29 +53,57 @@ FEATURES = (
     Feature("index-add", "index {new}", "c.index('{new}')", once=True),
     Feature("index-rescan", "index", "c.index()"),
     Feature("search", "search {query}", "c.search('{query}')", "GET search?like={known_id}"),
-    Feature("search-top", "search {known} -n 500", "c.search('{known}', top=500)", "GET search?like={known_id}&top=500"),
+    Feature(
+        "search-top", "search {known} -n 500", "c.search('{known}', top=500)", "GET search?like={known_id}&top=500"
+    ),
     Feature("search-each", "search --each {new}/*", "list(c.search_each(Path('{new}').iterdir()))"),
     Feature("search-in", "search {query} --in {photos}", "c.index('{photos}'), c.search('{query}', under='{photos}')"),
     Feature("search-under", "search {query} --under {photos}/0", "c.search('{query}', under='{photos}/0')"),
-    Feature("search-concept", "search {known} --concept 1", "c.search('{known}', concept='1')",
-            "GET search?like={known_id}&concept=1"),
-    Feature("search-box", "search {known} --box 9,9,200,150", "c.search('{known}', box=(9, 9, 200, 150))",
-            "GET search?like={known_id}&box=9,9,200,150"),
-    Feature("search-expand", "search {query} --expand --not {known}", "c.search('{query}', expand=True, unlike='{known}')"),
-    Feature("search-verify", "search {known} --verify", "c.search('{known}', verify=True)",
-            "GET search?like={known_id}&verify=true", once=True),
+    Feature(
+        "search-concept",
+        "search {known} --concept 1",
+        "c.search('{known}', concept='1')",
+        "GET search?like={known_id}&concept=1",
+    ),
+    Feature(
+        "search-box",
+        "search {known} --box 9,9,200,150",
+        "c.search('{known}', box=(9, 9, 200, 150))",
+        "GET search?like={known_id}&box=9,9,200,150",
+    ),
+    Feature(
+        "search-expand", "search {query} --expand --not {known}", "c.search('{query}', expand=True, unlike='{known}')"
+    ),
+    Feature(
+        "search-verify",
+        "search {known} --verify",
+        "c.search('{known}', verify=True)",
+        "GET search?like={known_id}&verify=true",
+        once=True,
+    ),
     Feature("search-video", "search {clip}", "c.search('{clip}')"),
     Feature("search-sheet", "search {query} --sheet {out}.html", None, once=True),
-    Feature("fuse", "fuse search {query} --index {other}", "goldsearch.Fusion(c.directory, '{other}').search('{query}')"),
+    Feature(
+        "fuse", "fuse search {query} --index {other}", "goldsearch.Fusion(c.directory, '{other}').search('{query}')"
+    ),
     Feature("duplicates", "duplicates", "c.duplicates()", "GET duplicates/list.csv", once=True),
     Feature("duplicates-against", "duplicates --against {new}", "c.duplicates(against='{new}')", once=True),
     Feature("concept-folders", "concept train --folders {photos}", "c.concepts.train_folders('{photos}')", once=True),
-    Feature("concept-label", "concept train 0 --yes {known}", "c.concepts.train('0', yes='{known}')",
-            f"POST concepts/labels {_LABELS}", once=True),
+    Feature(
+        "concept-label",
+        "concept train 0 --yes {known}",
+        "c.concepts.train('0', yes='{known}')",
+        f"POST concepts/labels {_LABELS}",
+        once=True,
+    ),
     Feature("concept-find", "concept find 1", "c.concepts.find('1')", "GET concepts/pictures?name=1"),
     Feature("concept-suggest", "concept suggest 1", "c.concepts.suggest('1')", "GET concepts/suggestions?name=1"),
     Feature("concept-tag", "concept tag", "list(c.concepts.tag())"),
-    Feature("concept-export", "concept export {out}.csv --overwrite", "c.concepts.export_labels('{out}.csv', overwrite=True)"),
+    Feature(
+        "concept-export",
+        "concept export {out}.csv --overwrite",
+        "c.concepts.export_labels('{out}.csv', overwrite=True)",
+    ),
     Feature("browse", None, None, "GET pictures?offset=100", once=True),
     Feature("thumbnail", None, None, "GET pictures/{known_id}/thumbnail", once=True),
     Feature("info", "info", "c.info()", "GET status"),
@@ -87,7 +115,7 @@ FEATURES = (
     Feature("merge", "merge {other}", "c.merge('{other}')", once=True),
     Feature("relink", "relink {photos} {out}.moved", "c.relink('{photos}', '{out}.moved')", once=True),
     Feature("backup", "backup {out}.backup", "c.backup('{out}.backup')"),
-)  # fmt: skip
+)
 
 CALL = """
 import os, shutil, sys, time, goldsearch
@@ -103,7 +131,7 @@ print(time.perf_counter() - started)
 
 
 class Site:
-    """Pictures in folders of classes, one in fifty a copy, and an index of them with concepts and something to prune."""
+    """Pictures in folders of classes, one in fifty a copy, and their index, with concepts and something to prune."""
 
     def __init__(self, top: Path, photos: list[Path], count: int) -> None:
         self.top, self.prepared = top, top / "prepared"

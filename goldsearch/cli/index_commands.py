@@ -149,6 +149,9 @@ def rebuild(
         str | None, Option(metavar="NAME|FILE", help="First describe every picture again with this recipe.")
     ] = None,
     fit_on: FitOnOption = None,
+    drop_examples: Annotated[
+        bool, Option("--drop-examples", help="Change the recipe although the files of labelled pictures are gone.")
+    ] = False,
     workers: WorkersOption = None,
     scheduler: SchedulerOption = None,
     directory: IndexOption = None,
@@ -158,7 +161,9 @@ def rebuild(
     collection = goldsearch.Collection(directory)
     wanted = collection.recipe if fit_on and not recipe else recipe
     with progress_bar() as progress:
-        described = collection.rebuild(wanted, fit_on=fit_on, workers=workers, scheduler=scheduler, progress=progress)
+        described = collection.rebuild(
+            wanted, fit_on=fit_on, drop_examples=drop_examples, workers=workers, scheduler=scheduler, progress=progress
+        )
     if as_json:
         print_json({"files": len(collection), "described": described, "recipe": collection.recipe.name})
     else:

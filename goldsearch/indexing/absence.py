@@ -16,7 +16,7 @@ _ALMOST_NONE = 0.05
 
 
 def is_offline(survey: Survey, cohort: Cohort, moved: int = 0) -> bool:
-    """Whether almost none of a cohort is left, counting those of its vanished files that only moved."""
+    """Whether almost none of a cohort is left, counting its vanished files that only moved within its mount."""
     if survey.root.only is not None:
         # A few named files say nothing about their drive, but their folder does.
         with suppress(OSError):
@@ -51,8 +51,14 @@ def settle(batch: Batch, surveys: list[Survey], reappeared: Counter[bytes], repo
     for survey in surveys:
         may_have_moved = bool(reappeared) or survey.present.total() > 0
         for cohort, files in survey.vanished.items():
-            moved = {file for file in files if whereabouts.has_moved(file)} if may_have_moved else set()
-            gone = moved if is_offline(survey, cohort, len(moved)) else files
+            gone = files
+            if is_offline(survey, cohort):
+                # Files that are now on another drive do not show that this one is there.
+                mounts = {file: whereabouts.mounts_holding(file, survey) for file in files if may_have_moved}
+                stayed = {file for file in mounts if cohort.mount in mounts[file]}
+                if is_offline(survey, cohort, len(stayed)):
+                    left = {f for f in mounts if whereabouts.was_renamed(f) or (mounts[f] and f.digest in reappeared)}
+                    gone = list(stayed | left)
             report.offline += len(files) - len(gone)
             for file in gone:
                 batch.delete_file(file)
@@ -80,20 +86,22 @@ class _Whereabouts:
 
     def __init__(self, snapshot: Snapshot, vanished: set[bytes]) -> None:
         self._snapshot, self._vanished = snapshot, vanished
-        self._holders: dict[bytes, tuple[set[int], dict[tuple[int, int], File]]] = {}
+        self._mounts: dict[tuple[bytes, int], set[str]] = {}
+        self._latest: dict[bytes, dict[tuple[int, int], File]] = {}
 
-    def _holders_of(self, digest: bytes) -> tuple[set[int], dict[tuple[int, int], File]]:
-        """The roots that hold it online; and for each inode and time, the file that was touched last."""
-        if digest not in self._holders:
-            files = [f for f in self._snapshot.files_of(digest) if f.state == ONLINE and f.key not in self._vanished]
-            files.sort(key=lambda file: (file.stamp.status_changed, file.root))
-            self._holders[digest] = {f.root for f in files}, {(f.stamp.inode, f.stamp.modified): f for f in files}
-        return self._holders[digest]
+    def _online(self, digest: bytes) -> list[File]:
+        return [f for f in self._snapshot.files_of(digest) if f.state == ONLINE and f.key not in self._vanished]
 
     def was_renamed(self, file: File) -> bool:
         """The very same file is at another path. A copy on another drive would not show that."""
-        other = self._holders_of(file.digest)[1].get((file.stamp.inode, file.stamp.modified))
+        if file.digest not in self._latest:
+            holders = sorted(self._online(file.digest), key=lambda f: (f.stamp.status_changed, f.root))
+            self._latest[file.digest] = {(f.stamp.inode, f.stamp.modified): f for f in holders}
+        other = self._latest[file.digest].get((file.stamp.inode, file.stamp.modified))
         return other is not None and other.key != file.key
 
-    def has_moved(self, file: File) -> bool:
-        return file.root in self._holders_of(file.digest)[0] or self.was_renamed(file)
+    def mounts_holding(self, file: File, survey: Survey) -> set[str]:
+        """The mounts of the file's own root on which its content is online."""
+        if (key := (file.digest, file.root)) not in self._mounts:
+            self._mounts[key] = {survey.mount_of(f.path) for f in self._online(file.digest) if f.root == file.root}
+        return self._mounts[key]

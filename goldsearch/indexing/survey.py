@@ -82,7 +82,7 @@ class Survey:
         self._unreadable_paths.update(listing.unreadable)
         if listing.is_mount:
             self._mounts.add(folder)
-        mount, name_starts = self._mount_of(folder), len(folder) + bool(folder)
+        mount, name_starts = self.mount_of(folder), len(folder) + bool(folder)
         with self._store.reading() as snapshot:
             if self.scope.names is None:
                 known = snapshot.files_in(root, folder)
@@ -107,7 +107,7 @@ class Survey:
         location = absolute(self.root.location, folder)
         return os.path.islink(location) or os.path.ismount(location)
 
-    def _mount_of(self, path: str) -> str:
+    def mount_of(self, path: str) -> str:
         return next((step for step in lineage(path) if step in self._mounts), "")
 
     def _note_different(self, sighting: Sighting, known: Stamp) -> None:
@@ -139,7 +139,7 @@ class Survey:
             for folder in snapshot.folders(self.root.id):
                 if folder not in listed and self.scope.holds(folder):
                     for file in snapshot.files_in(self.root.id, folder):
-                        self._note_absent(file, self._mount_of(folder))
+                        self._note_absent(file, self.mount_of(folder))
 
     def _resolve_doubts(self) -> None:
         """A file with its old size and time, but another inode or status time, may or may not have changed.
@@ -165,7 +165,7 @@ class Survey:
         """
         wanted = max(SAMPLE, len(self.vanished[cohort]) // _VANISHED_PER_WITNESS)
         with self._store.reading() as snapshot:
-            folders = (folder for folder in snapshot.folders(self.root.id) if self._mount_of(folder) == cohort.mount)
+            folders = (folder for folder in snapshot.folders(self.root.id) if self.mount_of(folder) == cohort.mount)
             files = (
                 file for folder in folders for file in snapshot.files_in(self.root.id, folder, wanted // _LEAST_FOLDERS)
             )

@@ -6,7 +6,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from goldsearch.concepts.labelling import _revise
-from goldsearch.merging.sources import description_of
 from goldsearch.store.batch import Batch
 from goldsearch.store.labels import label_sets, labels_of
 from goldsearch.store.records import Description
@@ -43,7 +42,7 @@ def pack(
         parcel.entries.append(entry)
         for digest in digests_in(*entry):
             if digest not in parcel.lacking and digest not in members:
-                description = description_of(theirs, digest)
+                description = theirs.description(digest)
                 parcel.lacking[digest] = description, path_of(theirs, digest)
                 size += sum(len(row.vector) for row in description.rows) if description else 0
         if size >= _BATCH_BYTES:

@@ -1,17 +1,15 @@
 """Open the indexes that are to be merged, and read them a little at a time while their owners may go on writing."""
 
 import os
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from goldsearch.errors import GoldsearchError, RecipeError, StoreError
 from goldsearch.indexing.reach import spellings
-from goldsearch.media.fingerprint import DIGEST_BYTES
 from goldsearch.recipes import Recipe
 from goldsearch.store.database import DATA_FILE, DisturbedError
-from goldsearch.store.records import Description, Root, Row, is_intact, number_key
+from goldsearch.store.records import Root
 from goldsearch.store.snapshot import Snapshot
 from goldsearch.store.store import NoIndexError, Store, recipe_of
 
@@ -77,14 +75,3 @@ def require_recipe(directory: Path, recipe: Recipe, other: str, expected: Recipe
             f" ({'; '.join(recipe.differences(expected)[:3])}). Their vectors cannot be mixed;"
             " `goldsearch rebuild --recipe` describes one of them again"
         )
-
-
-def description_of(snapshot: Snapshot, digest: bytes) -> Description | None:
-    """A content with its vectors as they are stored, or with none if any is absent or fails its checksum."""
-    content, rows = snapshot.content(digest), []
-    for key in map(number_key, snapshot.rows_of(digest)):
-        record, vector = snapshot.shelved("rows").get(key) or b"", snapshot.shelved("vectors").get(key) or b""
-        if record[:DIGEST_BYTES] != digest or not is_intact(vector, snapshot.vector_size):
-            return content and Description(content, [])
-        rows.append(Row(vector, *struct.unpack("<d", time) if (time := record[DIGEST_BYTES:]) else ()))
-    return content and Description(content, rows)

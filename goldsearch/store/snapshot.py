@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice
@@ -15,11 +16,14 @@ from goldsearch.media.walk import absolute, is_within
 from goldsearch.store.database import Table, Tables
 from goldsearch.store.records import (
     Content,
+    Description,
     File,
     Root,
+    Row,
     Skip,
     file_key,
     folder_key,
+    is_intact,
     number_key,
     root_key,
     unpack_vectors,
@@ -155,6 +159,16 @@ class Snapshot:
         found = [(row, packed) for row in map(int, rows) if (packed := table.get(number_key(row)))]
         vectors = unpack_vectors([packed for _, packed in found], self.vector_size)
         return np.array([row for row, _ in found], np.int64), vectors
+
+    def description(self, digest: bytes) -> Description | None:
+        """A content with its vectors as they are stored, or with none if any is absent or fails its checksum."""
+        content, rows = self.content(digest), []
+        for key in map(number_key, self.rows_of(digest)):
+            record, vector = self.shelved("rows").get(key) or b"", self.shelved("vectors").get(key) or b""
+            if record[:DIGEST_BYTES] != digest or not is_intact(vector, self.vector_size):
+                return content and Description(content, [])
+            rows.append(Row(vector, *struct.unpack("<d", time) if (time := record[DIGEST_BYTES:]) else ()))
+        return content and Description(content, rows)
 
     @property
     def last_change(self) -> int:
