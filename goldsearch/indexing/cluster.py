@@ -36,7 +36,7 @@ def connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise GoldsearchError("a cluster needs Dask: pip install 'goldsearch[cluster]'") from error
+        raise GoldsearchError('a cluster needs the cluster extra, as in pip install ".[cluster]"') from error
     if not address.strip():
         raise GoldsearchError("the scheduler's address is empty")
     try:
