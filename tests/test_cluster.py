@@ -164,6 +164,6 @@ def test_bad_addresses_and_a_missing_extra(collection, photos, monkeypatch):
     with pytest.raises(GoldsearchError, match="address is empty"):
         collection.index(photos, scheduler="")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(GoldsearchError, match=r"goldsearch\[cluster\]"):
+    with pytest.raises(GoldsearchError, match="cluster extra"):
         collection.index(photos, scheduler="")
     assert collection.info().roots == []
