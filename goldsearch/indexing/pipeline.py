@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
 from typing import Generic, NamedTuple, Self, TypeVar
 
@@ -21,6 +21,8 @@ Job = TypeVar("Job")
 _BATCH_BYTES = 4 << 20
 _BATCH_FILES = 2000
 _BATCH_SECONDS = 1.0
+_HANDFUL_BYTES = 2 << 20
+_HANDFUL_FILES = 16
 _LOOK_AHEAD = 128
 _MOST_LOOK_AHEAD = 4096
 _MOST_FREE_THREADS = 256
@@ -42,7 +44,7 @@ class Pipeline(Generic[Job]):
         self._store, self._describer, self._spare_shelf = store, describer, spare_shelf
         self._jobs: queue.SimpleQueue[tuple[Job, str] | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[tuple[Job, Reading | Exception]] = queue.SimpleQueue()
-        self._claims: dict[bytes, Future[Description | None]] = {}
+        self._claims: dict[bytes, Future[Description]] = {}
         self._turn: Callable[[], AbstractContextManager[None]] = (
             Turns().take if describer.capacity > _MOST_FREE_THREADS else nullcontext
         )
@@ -101,40 +103,60 @@ class Pipeline(Generic[Job]):
             yield done, outcome
 
     def _work(self) -> None:
-        while (job := self._jobs.get()) and not self._closed:
-            try:
-                self._results.put((job[0], self._read(job[1])))
-            except Exception as error:
-                self._results.put((job[0], error))
+        while not self._closed:
+            handful, known = self._hash_handful(), None
+            for job, path, stamp, digest in handful:
+                if self._closed:
+                    return
+                try:
+                    if known is None:
+                        known = self._known(digest for *_, digest in handful)
+                    description = None if digest in known else self._describe_once(path, stamp, digest)
+                    self._results.put((job, Reading(stamp, digest, description)))
+                except Exception as error:
+                    self._results.put((job, error))
 
-    def _read(self, path: str) -> Reading:
-        with self._turn():
-            stamp, digest = fingerprint(path)
-        while True:
-            # The first thread to claim a content describes it, and its copies wait for that.
-            mine: Future[Description | None] = Future()
-            claim = self._claims.setdefault(digest, mine)
-            if claim is mine:
-                return Reading(stamp, digest, self._describe_claimed(path, stamp, digest, mine))
-            if claim.exception() is None:
-                return Reading(stamp, digest, claim.result())
+    def _hash_handful(self) -> list[tuple[Job, str, Stamp, bytes]]:
+        """Wait for a job, and take a few more while they are small and the other threads have enough.
 
-    def _describe_claimed(
-        self, path: str, stamp: Stamp, digest: bytes, claim: Future[Description | None]
-    ) -> Description | None:
-        try:
-            description = None if self._is_known(digest) else self._describe(path, stamp)
-        except Exception as error:
-            self._claims.pop(digest, None)  # each copy gets a try, and a reason, of its own
-            claim.set_exception(error)
-            raise
-        claim.set_result(description)
-        return description
+        A worker on this core empties its caches with each picture, so alternating file by file is twice the work.
+        """
+        share = min(self._jobs.qsize() // (2 * self._describer.capacity) + 1, _HANDFUL_FILES)
+        handful, size = [], 0
+        with suppress(queue.Empty):
+            for taken in range(share):
+                if size >= _HANDFUL_BYTES or not (job := self._jobs.get(block=not taken)) or self._closed:
+                    break
+                try:
+                    with self._turn():
+                        stamp, digest = fingerprint(job[1])
+                except Exception as error:
+                    self._results.put((job[0], error))
+                else:
+                    handful.append((*job, stamp, digest))
+                    size += stamp.size
+        return handful
 
-    def _is_known(self, digest: bytes) -> bool:
+    def _known(self, digests: Iterable[bytes]) -> set[bytes]:
         """A snapshot keeps its reader slot as long as anything refers to it, so it must not outlive this call."""
         with self._turn(), self._store.reading(spare_shelf=self._spare_shelf) as snapshot:
-            return digest in snapshot.shelved("members")
+            members = snapshot.shelved("members")
+            return {digest for digest in digests if digest in members}
+
+    def _describe_once(self, path: str, stamp: Stamp, digest: bytes) -> Description:
+        """The first thread to claim a content describes it, and its copies wait for that."""
+        mine: Future[Description] = Future()
+        while (claim := self._claims.setdefault(digest, mine)) is not mine:
+            if claim.exception() is None:
+                return claim.result()
+        try:
+            description = self._describe(path, stamp)
+        except Exception as error:
+            self._claims.pop(digest, None)  # each copy gets a try, and a reason, of its own
+            mine.set_exception(error)
+            raise
+        mine.set_result(description)
+        return description
 
     def _describe(self, path: str, stamp: Stamp) -> Description:
         try:
