@@ -20,8 +20,8 @@ _MARGIN_SLACK = 0.1
 class _Descent:
     """One task's classifier, and the running average of its weights, which is what counts as the model."""
 
-    def __init__(self, task: Task, size: int) -> None:
-        self.task = task
+    def __init__(self, task: Task, size: int, bias_rate: float) -> None:
+        self.task, self.bias_rate = task, bias_rate
         self.penalty = 1 / (task.cost * np.count_nonzero(task.signs))
         self.machine = SGDClassifier(loss="hinge", learning_rate="constant", shuffle=False)
         self.current = np.zeros(size + 1, np.float32)
@@ -33,18 +33,23 @@ class _Descent:
         near = np.flatnonzero((signs != 0) & (signs * scores < 1 + _MARGIN_SLACK))
         if not len(near):
             return
-        self.machine.eta0, self.machine.alpha = rate, self.penalty * np.count_nonzero(signs) / len(near)
+        # scikit-learn has one rate. It is lowered for the bias, and longer features make up for that in the weights.
+        stretch = self.bias_rate**-0.5
+        self.machine.eta0 = rate * self.bias_rate
+        self.machine.alpha = self.penalty * np.count_nonzero(signs) / len(near) / self.bias_rate
         weights = self.task.costs(numbers[near]) / self.task.cost
-        self.machine.partial_fit(features[near], signs[near], classes=np.array([-1, 1]), sample_weight=weights)
-        self.current[:-1], self.current[-1] = self.machine.coef_[0], self.machine.intercept_[0]
+        stretched = features[near]
+        stretched *= stretch
+        self.machine.partial_fit(stretched, signs[near], classes=np.array([-1, 1]), sample_weight=weights)
+        self.current[:-1], self.current[-1] = self.machine.coef_[0] * stretch, self.machine.intercept_[0]
 
 
 class StreamingSolver:
-    def __init__(self, examples: Examples) -> None:
-        self.examples = examples
+    def __init__(self, examples: Examples, bias_rate: float = 1) -> None:
+        self.examples, self._bias_rate = examples, bias_rate
 
     def fits(self, tasks: Sequence[Task]) -> Iterator[Fit]:
-        descents = [_Descent(task, self.examples.size) for task in tasks]
+        descents = [_Descent(task, self.examples.size, self._bias_rate) for task in tasks]
         random, steps = np.random.default_rng(0), 0
         # The average is taken once a chunk, and needs several to smooth out the steps.
         chunk_bytes = min(_CHUNK_BYTES, 4 * self.examples.size * self.examples.count // _LEAST_CHUNKS)
