@@ -19,7 +19,6 @@ from goldsearch.duplicates.videos import VideoJudge
 from goldsearch.duplicates.visitors import visitors_in
 from goldsearch.indexing.report import Progress
 from goldsearch.media.walk import relative_to
-from goldsearch.queries import in_all_orientations
 from goldsearch.search.originals import Place
 from goldsearch.search.parallel import in_parallel
 from goldsearch.store.cache import Cache
@@ -139,7 +138,7 @@ class Deduplicator:
         if not new or not rows:
             return {}, set()
         parts = self.store, self.store.recipe, cache, judge, rows, unstored
-        return Examination(*parts, in_all_orientations, self.workers, self.progress).run(new)
+        return Examination(*parts, self.workers, self.progress).run(new)
 
 
 def _videos(items: Mapping[bytes, Item]) -> list[bytes]:

@@ -1,6 +1,6 @@
 """Compare new pictures with their nearest neighbours."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -38,7 +38,6 @@ class Examination:
     """The contents among which neighbours are sought."""
     unstored: Mapping[bytes, bytes]
     """The packed vectors of any other contents."""
-    orient: Callable[[Floats, Recipe, Callable[[], Pixels]], Floats]
     workers: int | None
     progress: Progress
     _verdicts: dict[tuple[bytes, bytes], Verdict | None] = field(default_factory=dict)
@@ -89,11 +88,20 @@ class Examination:
         return None
 
     def _probe(self, digest: bytes, pixels: Pixels, sketch: Sketch, inner: Floats | None) -> Probe:
-        views = [self.orient(self._vector(digest), self.recipe, lambda: pixels)]
+        views = [self._turned(self._vector(digest), pixels)]
         if inner is not None:
-            views.append(self.orient(inner, self.recipe, lambda: sketch.inside(pixels)))
+            views.append(self._turned(inner, sketch.inside(pixels)))
         short = self._neighbours.pca.project(np.concatenate(views)).astype(np.float16)
         return Probe(short.reshape(len(views), -1, short.shape[-1]), sketch.glance)
+
+    def _turned(self, vector: Floats, pixels: Pixels) -> Floats:
+        """The vector, then those of the turned picture.
+
+        A recipe without a map for that describes only the mirror image. The glance finds whole pictures however turned.
+        """
+        if changes := [change for change in self.recipe.reorientations[1:] if change]:
+            return np.stack([vector, *(change.apply(vector) for change in changes)])
+        return np.stack([vector, self.recipe.encode(np.ascontiguousarray(pixels[:, ::-1]))])
 
     def _vector(self, digest: bytes) -> Floats:
         if digest in self.unstored:

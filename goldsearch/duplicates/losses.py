@@ -24,6 +24,7 @@ RAW = "it is a RAW file, or the companion of one"
 
 _MORE_RESOLUTION = 1.02
 _LARGE_PIXELS, _MOST_PIXELS = 4_000_000, 52_000_000
+_LONGEST_SIDE = 32_000  # OpenCV warps nothing longer
 _OVERSAMPLING = 4  # a decoder's reduction may shift the far edge by one of its pixels
 _large = threading.Semaphore(2)
 
@@ -73,6 +74,7 @@ class Assessor:
 
 def _evident_loss(kept: Content, other: Content, verdict: Verdict) -> str | None:
     ours, theirs = verdict.first, verdict.second
+    longest = max(kept.width, kept.height, other.width, other.height)
     objections = {
         "it is a similar shot, not a copy of the kept file": verdict.kind != COPY,
         "it has several frames, and not all of them were compared": other.multi_frame,
@@ -83,6 +85,7 @@ def _evident_loss(kept: Content, other: Content, verdict: Verdict) -> str | None
         "it is sharper than the kept file": ours.blurred,
         "it has colours that the kept file lacks": ours.faded,
         "it has its capture time, which the kept file lacks": other.taken is not None and kept.taken is None,
-        "it is too large to compare pixel by pixel": other.width * other.height > _MOST_PIXELS,
+        "it is too large to compare pixel by pixel": other.width * other.height > _MOST_PIXELS
+        or longest > _LONGEST_SIDE,
     }
     return next((objection for objection, holds in objections.items() if holds), None)

@@ -13,7 +13,6 @@ from goldsearch.media.fingerprint import opened
 
 _OTHER_LOSSY_FORMATS = ("WEBP", "AVIF", "HEIF")
 _THEIR_USUAL_QUALITY = 50
-_LONGEST_JPEG_SIDE = 65_500
 _NOTES = re.compile(rb"dc:(subject|title|description)|xmp:(Rating|Label)|mwg-rs:Regions")
 _MOTION = re.compile(rb"MotionPhoto|MicroVideo")
 _PNG_TEXTS = ("parameters", "prompt", "workflow", "Title", "Description", "Comment")
@@ -27,7 +26,7 @@ class Packaging(NamedTuple):
 
     def compressed(self, pixels: Pixels) -> Pixels:
         """What would become of these pixels in such a file."""
-        if self.jpeg_options is None or max(pixels.shape) > _LONGEST_JPEG_SIDE:
+        if self.jpeg_options is None:
             return pixels
         Image.fromarray(pixels).save(stream := io.BytesIO(), "JPEG", **self.jpeg_options)
         return np.asarray(Image.open(stream, formats=["JPEG"]))

@@ -150,7 +150,8 @@ def _shift(ours: Floats, theirs: Floats) -> float:
 
 
 def _halved(pixels: Pixels) -> Floats:
-    return np.asarray(cv2.pyrDown(pixels.astype(np.float32)))
+    """In fixed point until it is small, which halves the memory."""
+    return np.multiply(cv2.pyrDown(np.multiply(pixels, 256, dtype=np.uint16)), 1 / 256, dtype=np.float32)
 
 
 def _energy(values: Floats) -> Floats:
