@@ -93,7 +93,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("experiments", nargs="+", choices=EXPERIMENTS)
     parser.add_argument("--cache", type=Path, required=True)
-    parser.add_argument("--every", type=int, default=3, metavar="N", help="use every Nth Caltech class; 1 for all")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="use only every Nth Caltech class")
     parser.add_argument("--workers", type=int)
     parser.add_argument("--plots", type=Path, help="a folder for one plot of each experiment")
     arguments = parser.parse_args()
