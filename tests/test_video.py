@@ -29,7 +29,7 @@ def write_video(path, frames, codec="libx264", *, rotation=0, container=None, **
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(path, "w", options=container) as output:
         stream = output.add_stream(codec, RATE, options)
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         if rotation:
             stream.set_display_rotation(rotation)
         for pixels in frames:
@@ -184,6 +184,15 @@ def test_broken_videos_are_skipped_with_their_reasons(collection, tmp_path):
         "end.mp4",
         "fast.mp4",
     ]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_metadata_need_not_be_utf_8(tmp_path, name):
+    path = write_video(tmp_path / name, footage(1)[:4])
+    expected, data = describe(path), path.read_bytes()
+    assert b"Lavf" in data
+    path.write_bytes(data.replace(b"Lavf", b"L\xe9\xfff"))
+    assert np.array_equal(describe(path), expected)
 
 
 def test_a_playlist_in_disguise_opens_nothing(tmp_path):

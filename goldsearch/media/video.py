@@ -90,7 +90,6 @@ class Video:
             container_options={"protocol_whitelist": "none"},
             options={"max_pixels": str(MOST_PIXELS)},
             io_open=_refuse_other_files,
-            metadata_errors="replace",
         )
         streams = [s for s in self._container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not streams:
