@@ -11,7 +11,7 @@ from goldsearch.indexing.report import Skipped
 from goldsearch.media.fingerprint import current_stamp
 from goldsearch.media.walk import absolute
 from goldsearch.search.manifest import FOLDER
-from goldsearch.store import verify
+from goldsearch.store import cache, verify
 from goldsearch.store.records import Root
 from goldsearch.store.snapshot import Snapshot
 from goldsearch.store.store import FORMAT, Store, recipe_of
@@ -113,11 +113,12 @@ def check(store: Store) -> CheckReport:
             verify.mend_links(batch)
         for digest in damaged:
             verify.drop_damaged(batch, digest)
-    if mendable or damaged:
-        from goldsearch.search import renewal
+    from goldsearch.search import derived, renewal
 
+    if mendable or damaged:
         renewal.renew(store, refit=True)
-    return CheckReport(files, mendable, problems)
+    derived.delete_unused(store)
+    return CheckReport(files, mendable + ["the cache"] * cache.discard_if_damaged(store.directory), problems)
 
 
 def _derived_is_sound(store: Store) -> bool:

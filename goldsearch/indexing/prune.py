@@ -32,8 +32,9 @@ def prune(store: Store, *, dry_run: bool) -> PruneReport:
         doomed = {digest for digest, _ in candidates if not snapshot.is_labelled(digest)}
         vector_bytes = snapshot.vector_size * sum(len(snapshot.rows_of(digest)) for digest in doomed)
     # The cache goes first: after a kill, nothing would say which of its entries are of pruned pictures.
-    has_cache = (store.directory / cache.FOLDER).is_dir()
-    freed = cache.Cache(store.directory).forget(doomed) if has_cache and not dry_run else 0
+    freed = 0
+    if (store.directory / cache.FOLDER).is_dir() and not dry_run and not cache.discard_if_damaged(store.directory):
+        freed = cache.Cache(store.directory).forget(doomed)
     paths, size = [], store.database.file_bytes
     for start in range(0, len(candidates), _CONTENTS_PER_BATCH):
         # Labels are looked at within the transaction that deletes, since labelling does not wait for the run lock.

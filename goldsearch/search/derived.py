@@ -104,11 +104,18 @@ def save(store: Store, derived: Derived) -> Derived:
     with store.writing() as batch:
         batch.set_setting("derived", manifest)
         batch.trim_log(manifest.change)
-    for path in folder.iterdir():
-        if _OWN_FILE.fullmatch(path.name) and path.name not in (pca, *names):
+    delete_unused(store)
+    return Derived(derived.pca, Shortlist(segments, gone), manifest, (derived.basis[0], manifest))
+
+
+def delete_unused(store: Store) -> None:
+    """Delete outdated files, and what a killed run left. The caller holds the run lock."""
+    with store.reading() as snapshot:
+        used = manifest.paths(store.directory) if (manifest := manifest_of(snapshot)) else []
+    for path in (store.directory / FOLDER).glob("*"):
+        if (_OWN_FILE.fullmatch(path.name) or path.name == sealed.PART) and path not in used:
             with suppress(OSError):  # Windows keeps a file while it is mapped; a later save gets it
                 path.unlink()
-    return Derived(derived.pca, Shortlist(segments, gone), manifest, (derived.basis[0], manifest))
 
 
 def _write(store: Store, suffix: str, fill: Callable[[BinaryIO], object]) -> str:
@@ -117,4 +124,5 @@ def _write(store: Store, suffix: str, fill: Callable[[BinaryIO], object]) -> str
         folder.mkdir(exist_ok=True)
         return sealed.write(folder, suffix, fill)
     except OSError as error:
-        raise StoreError(f"cannot write to {folder}: {error.strerror or error}. The vectors are kept") from error
+        path = error.filename2 or error.filename or folder
+        raise StoreError(f"cannot write to {path}: {error.strerror or error}. The vectors are kept") from error

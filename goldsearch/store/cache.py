@@ -1,16 +1,22 @@
-"""A bounded store of what can be computed again. It may be deleted at any time, and no fault in it stops a job."""
+"""A bounded store of what can be computed again. It may be deleted at any time, and no fault in it stops a job.
+
+Damaged pages can crash LMDB, and walking them all would cost more than most uses of the cache. So after each write
+the data file is sealed with a modification time that follows from its inode. It is walked if a copy or another
+program's write has undone that.
+"""
 
 import os
 import threading
 import zlib
-from collections.abc import Set
-from contextlib import suppress
+from collections.abc import Iterator, Set
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from goldsearch.errors import GoldsearchError, StoreError
 from goldsearch.media.fingerprint import DIGEST_BYTES
-from goldsearch.store.database import DATA_FILE, Database, Tables, open_database
+from goldsearch.store.database import DATA_FILE, Database, Tables, open_database, page_problems
+from goldsearch.store.swap import LOCK_FILE
 
 FOLDER = "cache"
 _SIZE_VARIABLE = "GOLDSEARCH_CACHE_MB"
@@ -20,6 +26,7 @@ _TABLES = ("state", *_GENERATIONS)
 _BATCH_BYTES = 8 << 20
 _PAGE = 4096
 _ENTRY_OVERHEAD = 16
+_EARLIEST_SEAL = 1_000_000_000
 
 
 class Cache:
@@ -35,10 +42,10 @@ class Cache:
         self._unwritten: dict[bytes, bytes] = {}
         self._unwritten_bytes = 0
         self._writing = threading.Lock()
-        self._database = self._open()
+        self._database = self._open() if _is_sound(self._directory, distrust=False) else None
         if self._database is None:
             with suppress(OSError):
-                (self._directory / DATA_FILE).unlink()
+                _discard(self._directory)
                 self._database = self._open()
 
     def _open(self) -> Database | None:
@@ -60,7 +67,7 @@ class Cache:
             return value
         stored = old = None
         with suppress(OSError, StoreError), self._database.reading() as tables:
-            young = _state(tables, b"young")
+            young = _young(tables)
             stored = tables[_GENERATIONS[young]].get(key) or (old := tables[_GENERATIONS[1 - young]].get(key))
         if stored is None or stored[:4] != _checksum(stored[4:]):
             return None
@@ -79,10 +86,10 @@ class Cache:
         """Delete the entries that have one of these digests in their keys. Return the bytes given back to the disk."""
         if self._database is None:
             return 0
-        with suppress(OSError, StoreError):
+        with self._changing():
             size = self._database.file_bytes
             with self._database.writing() as tables:
-                young, used = _GENERATIONS[_state(tables, b"young")], _state(tables, b"used")
+                young, used = _GENERATIONS[_young(tables)], _state(tables, b"used")
                 for name in _GENERATIONS if digests else ():
                     for key in [key for key in tables[name].keys() if _names_any(key, digests)]:  # noqa: SIM118
                         if name == young:
@@ -95,8 +102,8 @@ class Cache:
 
     def _write(self) -> None:
         if self._database and self._unwritten:
-            with suppress(OSError, StoreError), self._database.writing() as tables:
-                young, used = _state(tables, b"young"), _state(tables, b"used")
+            with self._changing(), self._database.writing() as tables:
+                young, used = _young(tables), _state(tables, b"used")
                 for key, value in self._unwritten.items():
                     if (size := _footprint(key, value)) > self._generation_bytes:
                         continue
@@ -109,6 +116,45 @@ class Cache:
                 tables["state"].put(b"used", used.to_bytes(8))
         self._unwritten, self._unwritten_bytes = {}, 0
 
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with suppress(OSError, StoreError):
+            yield
+            _seal(self._directory / DATA_FILE)
+
+
+def discard_if_damaged(index: Path) -> bool:
+    """Walk the pages whatever the seal says, since a failing disk leaves that as it is. Return whether it is gone."""
+    if not _is_sound(index / FOLDER, distrust=True):
+        with suppress(OSError):
+            _discard(index / FOLDER)
+            return True
+    return False
+
+
+def _is_sound(directory: Path, *, distrust: bool) -> bool:
+    with suppress(OSError):
+        before = (data := directory / DATA_FILE).stat()
+        if before.st_size and (distrust or before.st_mtime != _seal_of(before)):
+            if page_problems(directory):
+                return data.stat().st_mtime != before.st_mtime  # a walk that a writer disturbed proves nothing
+            _seal(data)
+    return True
+
+
+def _seal_of(status: os.stat_result) -> int:
+    return _EARLIEST_SEAL + 2 * (status.st_ino % (1 << 28))  # some file systems keep only even seconds
+
+
+def _seal(data: Path) -> None:
+    os.utime(data, (seal := _seal_of(data.stat()), seal))
+
+
+def _discard(directory: Path) -> None:
+    """A process that has the old data file open keeps its lock file too, which would not fit a new one."""
+    (directory / DATA_FILE).unlink()
+    (directory / LOCK_FILE).unlink(missing_ok=True)
+
 
 def _bound() -> int:
     megabytes = os.environ.get(_SIZE_VARIABLE) or str(_DEFAULT_MEGABYTES)
@@ -119,6 +165,10 @@ def _bound() -> int:
 
 def _names_any(key: bytes, digests: Set[bytes]) -> bool:
     return any(key[end - DIGEST_BYTES : end] in digests for end in range(len(key), DIGEST_BYTES - 1, -1))
+
+
+def _young(tables: Tables) -> int:
+    return _state(tables, b"young") % len(_GENERATIONS)  # it has no checksum
 
 
 def _state(tables: Tables, name: bytes) -> int:

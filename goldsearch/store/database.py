@@ -135,7 +135,10 @@ class Database:
         lock = self.directory / swap.LOCK_FILE
         with swap.held_still(self.directory) as lock_fits:
             if self.writable:
-                swap.allocate_lock_file(lock)
+                try:
+                    swap.allocate_lock_file(lock)
+                except OSError as error:
+                    raise StoreError(f"cannot write {lock}: {error.strerror}") from error
             if for_writing and not lock_fits:
                 raise StoreError(f"cannot replace {lock}, which an interrupted prune left out of date")
             self._is_locked = lock_fits and (self.writable or os.access(lock, os.W_OK))
@@ -164,7 +167,7 @@ class Database:
     def _refuse_truncated(self) -> None:
         """Reading a page past the end of the file is a SIGBUS. Only free pages may rightly be missing from it."""
         commit = self._environment.info()["last_txnid"]
-        problems = self._walk_pages() if self._used_bytes() > self._data.stat().st_size else []
+        problems = page_problems(self.directory) if self._used_bytes() > self._data.stat().st_size else []
         # A walk that a writer disturbed proves nothing, and a store that can be written to is whole.
         if problems and self._environment.info()["last_txnid"] == commit and self._is_current():
             raise self.damaged(f"{DATA_FILE} is cut short: {problems[0]}")
@@ -317,16 +320,7 @@ class Database:
     def structural_problems(self) -> list[str]:
         """What is wrong with the file's pages. Writers wait meanwhile, since the walk needs it at rest."""
         with self.writing() if self.writable else nullcontext():
-            return self._walk_pages()
-
-    def _walk_pages(self) -> list[str]:
-        """This reads the file without mapping it, so no damage can crash it."""
-        from lmdb.verify import VerifyError, verify
-
-        try:
-            return list(verify(str(self.directory)))  # type: ignore[no-untyped-call]
-        except VerifyError as error:
-            return [str(error)]
+            return page_problems(self.directory)
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Any]:
@@ -383,6 +377,16 @@ class Database:
             # LMDB reports a short write as an input/output error.
             cause = "its disk is full" if self._is_full() else str(error)
             raise StoreError(f"cannot use the index in {self.directory}: {cause}. Earlier work is kept") from error
+
+
+def page_problems(directory: Path) -> list[str]:
+    """This reads the data file without mapping it, so no damage can crash it. A writer may disturb it."""
+    from lmdb.verify import VerifyError, verify
+
+    try:
+        return list(verify(str(directory)))  # type: ignore[no-untyped-call]
+    except VerifyError as error:
+        return [str(error)]
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -33,7 +33,7 @@ def _new_lock_file(directory: Path) -> Path:
 
 def allocate_lock_file(path: Path) -> None:
     """LMDB would make this file sparse and write to it through a map: a SIGBUS on a full disk."""
-    if not path.exists() or path.stat().st_size < _LOCK_FILE_BYTES:
+    if not path.is_file() or path.stat().st_size < _LOCK_FILE_BYTES:
         with path.open("ab") as file:
             file.write(bytes(max(0, _LOCK_FILE_BYTES - file.tell())))
 

@@ -11,12 +11,13 @@ from faults.trial import Trial, require
 from faults.world import World
 
 _PAGE = 4096
-_CACHE_ROUNDS = 12
+_CACHE = "cache/data.mdb"
+_CACHE_ROUNDS = 20
 _OF_DERIVED = ("search", "concept suggest", "duplicates", "info")
 _OF_CACHE = ("search --verify", "search --sheet", "duplicates")
 _TARGETS = {
     **dict.fromkeys(("derived/*.pca", "derived/*.faiss", "derived/*.gone", "derived"), _OF_DERIVED),
-    **dict.fromkeys(("cache/data.mdb", "cache/lock.mdb", "cache"), _OF_CACHE),
+    **dict.fromkeys((_CACHE, "cache/lock.mdb", "cache"), _OF_CACHE),
     **dict.fromkeys(("lock.mdb", "run.lock", "run.holder"), ("search", "info")),
 }
 
@@ -53,7 +54,7 @@ def _overwrite_pages(path: Path, random: Random) -> None:
 
 
 def _swap(path: Path, random: Random) -> None:
-    """With another dispensable file, or else for a copy of the index's data."""
+    """With a file beside it. The index's own data file is only copied."""
     others = [other for other in sorted(path.parent.iterdir()) if other.is_file() and other != path]
     other = random.choice(others)
     ours, theirs = path.read_bytes(), other.read_bytes()
@@ -75,7 +76,7 @@ def _dangle(path: Path, random: Random) -> None:
 
 
 _Damage = Callable[[Path, Random], None]
-_OF_ANYTHING: list[_Damage] = [_delete, _exchange_kind, _dangle]
+_OBSTACLES: list[_Damage] = [_exchange_kind, _dangle]
 _AT_RANDOM: list[_Damage] = [_truncate, _flip, _overwrite_pages]
 
 
@@ -86,29 +87,36 @@ def run(world: World, trial: Trial) -> None:
         answers[name] = answer_of(readers[name].run())
     before = facts.facts_of(world)
     for pattern, names in _TARGETS.items():
-        damages = _OF_ANYTHING + ([] if pattern in ("derived", "cache") else [_empty, _swap, *_AT_RANDOM])
-        # Nothing but LMDB's own checks stands between this file and a crash.
-        damages += _AT_RANDOM * trial.scaled(_CACHE_ROUNDS) * (pattern == "cache/data.mdb")
-        for number, damage in enumerate(damages):
-            label = f"{pattern} {damage.__name__.strip('_')} {number}"
-            if not trial.wants(label):
-                continue
+        for label, damage in _damages(pattern, trial).items():
             trial.counts["damaged files"] += 1
-            for name in (*names, "check", "prune"):
+            # Looking at a cache anew costs a second, so its many cases take turns with the commands that read it.
+            asked = [trial.random(label).choice(names)] if pattern == _CACHE else names
+            for name in (*asked, "prune", "check"):
                 world.reset()
-                damage(sorted(world.index.glob(pattern))[0], trial.random(label))
+                damage(path := sorted(world.index.glob(pattern))[0], trial.random(label))
                 with trial.case(f"{label}, {name}"):
                     trial.counts["runs"] += 1
-                    if name in readers:
-                        facts.require_same(answer_of(readers[name].run()), answers[name])
-                    elif name == "prune":
-                        world.run("prune").succeeded()
+                    outcome = (readers[name].run() if name in readers else world.run(name)).explained()
+                    may_refuse = damage in _OBSTACLES and (name not in readers or pattern == "lock.mdb")
+                    if outcome.status and may_refuse:
+                        trial.counts["refused, naming what is in the way"] += 1
+                        require(str(path) in outcome.errors, f"says only {outcome.errors}")
+                    elif name in readers:
+                        facts.require_same(answer_of(outcome), answers[name])
                     else:
-                        _require_mended(world)
-                        facts.require_same(facts.facts_of(world), before)
+                        outcome.succeeded()
+                    if name == "check" and damage not in _OBSTACLES:
+                        _require_mended(world, before)
 
 
-def _require_mended(world: World) -> None:
-    facts.require_sound(world, world.index)
+def _damages(pattern: str, trial: Trial) -> dict[str, _Damage]:
+    damages = [_delete, *_OBSTACLES] + ([] if pattern in ("derived", "cache") else [_empty, _swap, *_AT_RANDOM])
+    damages += _AT_RANDOM * trial.scaled(_CACHE_ROUNDS) * (pattern == _CACHE)
+    labelled = {f"{pattern} {damage.__name__.strip('_')} {number}": damage for number, damage in enumerate(damages)}
+    return {label: damage for label, damage in labelled.items() if trial.wants(label)}
+
+
+def _require_mended(world: World, before: facts.Facts) -> None:
     require(not world.run("check").succeeded().lines[0]["repaired"], "check mends it each time anew")
+    facts.require_same(facts.facts_of(world), before)
     facts.require_no_litter(world)

@@ -32,9 +32,11 @@ def require_same(found: Facts, wanted: Facts) -> None:
 
 
 def require_sound(world: World, index: Path) -> None:
-    """Only derived files may be behind."""
+    """Only what an index can do without may need mending."""
     [report] = world.run("check", index=index).succeeded().lines
-    require(all("PCA" in part for part in report["repaired"]), f"check had to rebuild {report['repaired']}")
+    require(
+        all(re.search("PCA|cache", part) for part in report["repaired"]), f"check had to rebuild {report['repaired']}"
+    )
 
 
 def require_no_litter(world: World) -> None:

@@ -122,4 +122,5 @@ class Yardstick:
         if found != self._after or found == self._before:  # otherwise it may say that there is nothing left to do
             again.succeeded()
         facts.require_same(facts.facts_of(world) | facts.answers_of(world), self._after | self._answers)
+        world.run("check").succeeded()  # outdated derived files may stay until this, or until the next are saved
         facts.require_no_litter(world)

@@ -65,7 +65,7 @@ class Outcome:
         if self.status < 0:
             raise Fault(f"died of {signal.Signals(-self.status).name}: {self.errors[-300:]}")
         if found := _UNEXPLAINED.search(f"{self.errors}\n{self.output}"):
-            raise Fault(self.errors[-600:] if found[1] == "Traceback" else found[0][max(0, found.start(1) - 300) :])
+            raise Fault(self.errors[-400:] if found[1] == "Traceback" else found[0][max(0, found.start(1) - 300) :])
         require(self.status == 0 or (self.status == 1 and self.errors + self.output), f"exit status {self.status}")
         return self
 
@@ -95,8 +95,8 @@ class Process:
             status = 0
         except SystemExit as stop:
             status = int(stop.code or 0)
-        except BaseException:
-            traceback.print_exc()
+        except BaseException as error:
+            print(error if isinstance(error, Fault) else traceback.format_exc(limit=-1), file=sys.stderr)
         finally:
             sys.stderr.flush()
             os._exit(status)

@@ -18,11 +18,13 @@ Writer = Callable[[Path, int], None]
 def _still(mode: str = "RGB", *, pages: int = 1, **options: object) -> Writer:
     def write(path: Path, seed: int) -> None:
         pillow_heif.register_heif_opener()
-        first, *rest = (picture(seed + page, _SIZE).convert("L" if mode[0] in "IF" else "RGB") for page in range(pages))
+        pictures = (picture(seed + page, _SIZE).convert("L" if mode[0] in "IF" else "RGB") for page in range(pages))
+        first, *rest = (one.convert(mode) for one in pictures)
         exif = Image.Exif()
-        exif.update({0x112: 1 + seed % 8, 0x8769: {0x9003: "2020:01:02 03:04:05"}})
+        # Pillow crashes on writing a turned AVIF animation.
+        exif.update({0x112: 1 if rest else 1 + seed % 8, 0x132: "2020:01:02 03:04:05"})
         more = {"save_all": True, "append_images": rest} if rest else {}
-        first.convert(mode).save(path, **({} if path.suffix == ".tif" else {"exif": exif.tobytes()}), **more, **options)
+        first.save(path, **({} if path.suffix == ".tif" else {"exif": exif.tobytes()}), **more, **options)
 
     return write
 
@@ -66,8 +68,8 @@ WRITERS: dict[str, Writer] = {
     "lossy.webp": _still(),
     "lossless.webp": _still("RGBA", lossless=True),
     "animated.webp": _still(pages=2),
-    "still.avif": _still(speed=10),
-    "animated.avif": _still("RGBA", pages=2, speed=10),
+    "alpha.avif": _still("RGBA", speed=10),
+    "animated.avif": _still(pages=2, speed=10),
     "still.heic": _still(),
     "alpha.heic": _still("RGBA"),
     "plain.tif": _still(pages=2),
