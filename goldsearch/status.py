@@ -118,7 +118,9 @@ def check(store: Store) -> CheckReport:
     if mendable or damaged:
         renewal.renew(store, refit=True)
     derived.delete_unused(store)
-    return CheckReport(files, mendable + ["the cache"] * cache.discard_if_damaged(store.directory), problems)
+    if cache.discard_if_damaged(store.directory):
+        mendable.append("the cache")
+    return CheckReport(files, mendable, problems)
 
 
 def _derived_is_sound(store: Store) -> bool:

@@ -147,9 +147,13 @@ class Snapshot:
         value = self.shelved("rows").get(number_key(row))
         return value and value[:DIGEST_BYTES]
 
+    def all_rows(self) -> Integers:
+        """Ascending."""
+        return np.fromiter(map(int.from_bytes, self.shelved("rows").keys()), np.int64)
+
     def live_rows(self) -> Integers:
         """The rows of contents that have a file, ascending."""
-        rows = np.fromiter(map(int.from_bytes, self.shelved("rows").keys()), np.int64)
+        rows = self.all_rows()
         dead = [row for digest in self.tables["unlinked"].keys() for row in self.rows_of(digest)]  # noqa: SIM118
         return rows[~np.isin(rows, dead)] if dead else rows
 

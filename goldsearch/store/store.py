@@ -1,10 +1,11 @@
 """Open or create a store, and hand out snapshots and batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from json import loads
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,6 +23,7 @@ BACKUP_OF = "backup_of"
 _BLOCK_BYTES = 12 << 20
 _SWEEP_BLOCKS = 2
 _NEARBY_ROWS = 16
+_Block = TypeVar("_Block")
 
 
 class NoIndexError(StoreError):
@@ -95,18 +97,21 @@ class Store:
             batch.close_log()
 
     def vector_blocks(self, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
-        """Stream rows and their vectors in bounded memory, with a short transaction for each block."""
+        """Stream rows and their vectors in bounded memory."""
+        return (block for block in self.in_blocks(rows, Snapshot.vectors) if len(block[0]))
+
+    def in_blocks(self, rows: Integers, read: Callable[[Snapshot, list[int]], _Block]) -> Iterator[_Block]:
+        """What `read` makes of each block of rows and their vectors, with a short transaction for each."""
         step = max(1, _BLOCK_BYTES // (4 * self.recipe.size))
         # Rows lie in the file in about the order of their ids.
         is_a_sweep = len(rows) > _SWEEP_BLOCKS * step and (np.abs(np.diff(rows)) <= _NEARBY_ROWS).mean() > 0.5
         with self.database.reading_ahead() if is_a_sweep else nullcontext():
             for start in range(0, len(rows), step):
                 with self.reading() as snapshot:
-                    block = snapshot.vectors(rows[start : start + step].tolist())
+                    block = read(snapshot, rows[start : start + step].tolist())
                 if len(rows) > step:
                     self.database.release_pages()
-                if len(block[0]):
-                    yield block
+                yield block
 
 
 def recipe_of(snapshot: Snapshot) -> Recipe:

@@ -1,5 +1,8 @@
 """Verify the store's pages, its vectors, and that its tables agree; mend what can be derived again."""
 
+from collections.abc import Iterator
+from itertools import chain, filterfalse
+
 from goldsearch.media.fingerprint import DIGEST_BYTES
 from goldsearch.store.batch import Batch
 from goldsearch.store.records import NO_STAMP, is_intact, number_key
@@ -10,16 +13,23 @@ from goldsearch.store.store import Store
 def damaged_contents(store: Store) -> list[bytes]:
     """The digests of contents that lack a record or a row, or have a vector that fails its checksum."""
     with store.reading() as snapshot:
-        members, vectors = snapshot.shelved("members"), snapshot.shelved("vectors")
+        rows = snapshot.all_rows()
+    # The vectors are nearly all of the file, so they are read in the order in which they lie.
+    rotten = set(chain.from_iterable(store.in_blocks(rows, _rotten)))
+    with store.reading() as snapshot:
+        members, contents = snapshot.shelved("members"), snapshot.tables["contents"]
 
-        def is_sound(digest: bytes, row: int) -> bool:
-            packed = vectors.get(number_key(row)) or b""
-            return snapshot.digest_of(row) == digest and is_intact(packed, snapshot.vector_size)
+        def is_sound(digest: bytes) -> bool:
+            return all(row not in rotten and snapshot.digest_of(row) == digest for row in snapshot.rows_of(digest))
 
-        described = members.keys()
-        damaged = {d for d in described if not all(is_sound(d, row) for row in snapshot.rows_of(d))}
-        held = {file.digest for root in snapshot.roots for file in snapshot.files(root)}
-        return sorted(damaged | {d for d in held if d not in members or d not in snapshot.tables["contents"]})
+        held = (link[:DIGEST_BYTES] for link in _implied_links(snapshot))
+        lacking = (digest for digest in held if digest not in members or digest not in contents)
+        return sorted({*filterfalse(is_sound, members.keys()), *lacking})
+
+
+def _rotten(snapshot: Snapshot, rows: list[int]) -> list[int]:
+    vectors = snapshot.shelved("vectors")
+    return [row for row in rows if not is_intact(vectors.get(number_key(row)) or b"", snapshot.vector_size)]
 
 
 def drop_damaged(batch: Batch, digest: bytes) -> None:
@@ -31,9 +41,25 @@ def drop_damaged(batch: Batch, digest: bytes) -> None:
 
 def link_faults(snapshot: Snapshot) -> tuple[set[bytes], set[bytes]]:
     """The keys in which `links` and `unlinked` differ from what the files imply."""
-    links = {file.digest + file.key for root in snapshot.roots for file in snapshot.files(root)}
-    unlinked = set(snapshot.tables["contents"].keys()) - {link[:DIGEST_BYTES] for link in links}
-    return links ^ set(snapshot.tables["links"].keys()), unlinked ^ set(snapshot.tables["unlinked"].keys())
+    links, contents, unlinked = (snapshot.tables[name] for name in ("links", "contents", "unlinked"))
+    missing, found = set(), 0
+    for link in _implied_links(snapshot):
+        if link in links:
+            found += 1
+        else:
+            missing.add(link)
+    # All links are held in memory only if some are known to be wrong.
+    surplus = set(links.keys()).difference(_implied_links(snapshot)) if found != len(links) else set()
+    held_without_link = {link[:DIGEST_BYTES] for link in missing}
+
+    def is_held(digest: bytes) -> bool:
+        return digest in held_without_link or any(link not in surplus for link, _ in links.items(digest))
+
+    return missing | surplus, set(filterfalse(is_held, contents.keys())) ^ set(unlinked.keys())
+
+
+def _implied_links(snapshot: Snapshot) -> Iterator[bytes]:
+    return (file.digest + file.key for root in snapshot.roots for file in snapshot.files(root))
 
 
 def mend_links(batch: Batch) -> None:
