@@ -3,7 +3,7 @@
 import os
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from goldsearch.arrays import Integers
 from goldsearch.errors import GoldsearchError
+from goldsearch.media.fingerprint import digest_of
 from goldsearch.store.store import Store
 
 
@@ -30,9 +31,13 @@ def export(store: Store, target: Path) -> list[Path]:
     names = np.array(paths, dtype=np.str_)
     if target.suffix.lower() == ".npy":
         beside = target.with_suffix(".paths.npy")
-        with replacing(target) as file, replacing(beside) as other:
-            _write_vectors(store, rows, file)
+        with replacing(beside) as other:
             np.save(other, names, allow_pickle=False)
+            other.flush()
+            with replacing(target) as file:
+                _write_vectors(store, rows, file)
+                file.flush()
+                beside.unlink(missing_ok=True)  # a kill must not leave the old paths beside the new vectors
         return [target, beside]
     with replacing(target) as file, zipfile.ZipFile(file, "w") as archive:
         with archive.open("vectors.npy", "w", force_zip64=True) as member:
@@ -56,12 +61,19 @@ def _write_vectors(store: Store, rows: Integers, file: IO[bytes]) -> None:
 @contextmanager
 def replacing(target: Path) -> Iterator[IO[bytes]]:
     """Write beside the target, and put the file in its place only once it is whole."""
-    part = target.with_name(f".goldsearch-{os.urandom(6).hex()}.part")
+    prefix = f".goldsearch-{digest_of(os.fsencode(target.name), 6).hex()}-"
+    part = target.with_name(f"{prefix}{os.urandom(6).hex()}.part")
     try:
-        with part.open("xb") as file:
+        for left_by_a_kill in target.parent.glob(f"{prefix}*.part"):
+            with suppress(OSError):
+                left_by_a_kill.unlink()
+        with part.open("x+b") as file:  # given a write-only file, NumPy goes round it and loses "no space left"
             yield file
+        if not part.exists():
+            raise GoldsearchError(f"cannot write {target}: another command has begun to write it")
         os.replace(part, target)
     except OSError as error:
         raise GoldsearchError(f"cannot write {target}: {error.strerror}") from error
     finally:
-        part.unlink(missing_ok=True)
+        with suppress(OSError):
+            part.unlink()

@@ -9,11 +9,18 @@ import subprocess
 import sys
 import time
 
+import numpy as np
 import pytest
+from stores import dump, filled, kill_at
 from support import Program, counts, picture, searchable, store_of, wait_until, write_pictures
 
-from goldsearch import Collection, StoreError
+from goldsearch import Collection, GoldsearchError, StoreError
+from goldsearch.concepts.sidecars import write_sidecar
+from goldsearch.export import replacing
 from goldsearch.indexing.lock import run_lock
+from goldsearch.media.fingerprint import DIGEST_BYTES
+from goldsearch.search import sealed
+from goldsearch.store import verify
 from goldsearch.store.records import number_key
 
 # The real program, committing far more often, so that kills land in and between commits.
@@ -203,6 +210,75 @@ def test_check_finds_a_rotten_vector_and_the_next_scan_replaces_it(indexed, cli)
     assert "1 picture" in report["problems"][0]
     assert counts(indexed.index()) == {"unchanged": 12, "described": 1}
     assert (indexed.check().ok, len(searchable(indexed))) == (True, 12)
+
+
+def test_check_sweeps_many_blocks_and_mends_each_kind_of_wrong_link(tmp_path, monkeypatch):
+    monkeypatch.setattr("goldsearch.store.store._BLOCK_BYTES", 200_000)
+    collection = filled(tmp_path / "index", tmp_path / "photos", range(40))
+    with store_of(collection).writing() as batch:
+        batch.delete_file(next(batch.files(1)))
+    sound = dump(collection)
+    with store_of(collection).writing() as batch:
+        links, unlinked = list(batch.tables["links"].keys()), next(batch.unlinked())[0]
+        batch.tables["links"].delete(links[0])
+        batch.tables["links"].put(unlinked + links[1][DIGEST_BYTES:])
+        batch.tables["unlinked"].put(links[2][:DIGEST_BYTES])
+        batch.tables["unlinked"].delete(unlinked)
+    assert "links" in collection.check().repaired[0]
+    assert dump(collection)["links"] == sound["links"]
+    assert [digest for digest, _ in dump(collection)["unlinked"]] == [unlinked]
+    with store_of(collection).writing() as batch:
+        damaged = sorted(batch.digest_of(row) for row in (1, 22, 40))
+        batch.shelved("vectors").put(number_key(1), b"rot")
+        batch.shelved("rows").delete(number_key(22))
+        batch.shelved("vectors").delete(number_key(40))
+    assert verify.damaged_contents(store_of(collection)) == damaged
+
+
+def test_check_deletes_what_a_killed_run_left(indexed):
+    kill_at("goldsearch.search.sealed._hash", 1, indexed.directory, "rebuild")
+    assert (indexed.directory / "derived" / "next.part").exists()
+    assert indexed.check().ok
+    assert {path.suffix for path in (indexed.directory / "derived").iterdir()} == {".pca", ".faiss"}
+
+
+@pytest.mark.parametrize("rename", [1, 2])
+def test_a_killed_export_leaves_no_mismatched_pair_and_the_next_clears_up(indexed, photos, tmp_path, rename):
+    (tmp_path / "out").mkdir()
+    vectors, paths = indexed.export(tmp_path / "out" / "all.npy")
+    indexed.remove(photos / "trip")
+    kill_at("os.replace", rename, indexed.directory, "export", vectors)
+    assert not paths.exists() or len(np.load(paths)) == len(np.load(vectors))
+    assert list(vectors.parent.glob(".*.part"))
+    assert indexed.export(vectors) == sorted(vectors.parent.iterdir())
+
+
+def test_of_two_writers_of_one_file_the_later_wins(tmp_path):
+    with pytest.raises(GoldsearchError, match="another command"), replacing(tmp_path / "out") as earlier:
+        with replacing(tmp_path / "out") as later:
+            later.write(b"later")
+        earlier.write(b"earlier")
+    assert (tmp_path / "out").read_bytes() == b"later"
+
+
+def test_a_sidecar_that_a_kill_left_empty_is_written_again(photos):
+    (photos / "0.jpg.xmp").touch()
+    assert b"sunset" in write_sidecar(photos / "0.jpg", ["sunset"]).read_bytes()
+
+
+def test_an_array_that_fills_the_disk_says_so(tmp_path, mount):
+    mount(disk := tmp_path / "disk", "16k")
+    with pytest.raises(OSError, match="No space"):
+        sealed.write(disk, ".pca", lambda file: np.save(file, np.zeros(100_000)))
+    with pytest.raises(GoldsearchError, match="No space"), replacing(disk / "out.npy") as file:
+        np.save(file, np.zeros(100_000))
+    assert list(disk.iterdir()) == []
+
+
+def test_a_folder_in_place_of_the_lock_file_is_named(indexed, cli):
+    (lock := indexed.directory / "lock.mdb").unlink()
+    lock.mkdir()
+    assert str(lock).encode() in cli.run("info", status=1).stderr
 
 
 @pytest.mark.parametrize("share", [0.001, 0.5, 0.9])

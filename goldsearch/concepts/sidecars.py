@@ -20,6 +20,8 @@ def write_sidecar(picture: Path, tags: Sequence[str]) -> Path | None:
     rivals = (picture.with_name(f"{picture.name}.XMP"), picture.with_suffix(".xmp"), picture.with_suffix(".XMP"))
     if any(rival.exists() for rival in rivals):
         return None
+    if sidecar.is_file() and not sidecar.lstat().st_size:
+        sidecar.unlink(missing_ok=True)  # what a kill leaves between creating it and writing it
     try:
         file = sidecar.open("xb")
     except FileExistsError:

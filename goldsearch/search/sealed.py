@@ -23,7 +23,7 @@ def write(folder: Path, suffix: str, fill: Callable[[BinaryIO], object]) -> str:
     """Write a file that appears whole or not at all, and return its name. One process at a time may do so."""
     part = folder / PART
     try:
-        with part.open("wb") as file:
+        with part.open("w+b") as file:  # given a write-only file, NumPy goes round it and loses "no space left"
             fill(file)
         path = part.replace(folder / (_hash(part) + suffix))
     finally:
