@@ -57,4 +57,5 @@ def _converted(value: object, hint: Any, key: str) -> object:
             raise RecipeError(f"{key} must be a list in square brackets")
         return tuple(_converted(item, get_args(hint)[0], f"{key}[{n}]") for n, item in enumerate(value))
     require(type(value) is hint or (hint is float and type(value) is int), key, _TYPE_NAMES[hint])
+    require(not isinstance(value, int) or value.bit_length() < 64, key, "of at most 18 digits")
     return hint(value)

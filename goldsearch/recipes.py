@@ -229,7 +229,10 @@ def load_recipe(recipe: RecipeLike) -> Recipe:
 
     try:
         require(path.stat().st_size <= _LARGEST_FILE, "the file", "under 1 MB")
-        return Recipe.from_table({"name": path.stem, **tomllib.loads(path.read_text(encoding="utf-8-sig"))})
+        text = path.read_text(encoding="utf-8-sig")
+        if not text.strip():
+            raise RecipeError("the file is empty")
+        return Recipe.from_table({"name": path.stem, **tomllib.loads(text)})
     except OSError as error:
         raise RecipeError(f"cannot read the recipe {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

@@ -47,6 +47,7 @@ def read(tmp_path):
         ",notes,label 1,label 2,file\n0,old,cat,red car,in/a.jpg\n1,,cat,,in/b é.jpg\n2,,,,in/c.jpg\n",
         "path,cat,red car,Remarks\nin/a.jpg,1,1,blurred\nin/b é.jpg,1,0\nin/c.jpg,0,0\n",
         "path,cat,red car\nin/a.jpg,1,x\nin/b é.jpg,TRUE,0\nin/c.jpg,no,\n",
+        "path,cat,red car\nin/a.jpg,1.00,1.0e+00\nin/b é.jpg,1E+00,0.0e+00\nin/c.jpg,0.00,-1.0\n",
     ],
 )
 def test_a_table_as_people_save_it(read, text):
@@ -58,6 +59,9 @@ def test_a_table_as_people_save_it(read, text):
     [
         (CLEAN + "\nin/d.jpg,cat", r"row 6: .*in/d.jpg does not exist"),
         (CLEAN.replace("a.jpg", "a"), r"row 2: .*in/a does not exist"),
+        (CLEAN + "in/a.jpg,#N/A", "row 5: '#N/A' marks a missing value"),
+        (CLEAN.replace("c.jpg,", "c.jpg,NA"), "row 4: 'NA' marks a missing value"),
+        ("path,cat,dog\nin/a.jpg,1,0.9999999", "row 2: '0.9999999' under 'dog' is not yes"),
         (CLEAN + ",cat", "row 5: the path is empty"),
         (CLEAN + "in,cat", "row 5: .* is a folder"),
         (CLEAN + "in/Twin.jpg,cat", "row 5: .* could be TWIN.jpg or twin.jpg"),

@@ -16,6 +16,8 @@ from goldsearch.store.labels import LabelSet
 
 _LARGEST_TABLE = 256 << 20
 _BETWEEN_NAMES = re.compile(r"[,;|\r\n]")
+# As spreadsheets, R and pandas write it.
+_NO_VALUE = re.compile(r"#?N/A|n/a|NA|<NA>|NaN|#(DIV/0|NULL|NUM|REF|VALUE)!|#NAME\?")
 
 
 def from_table(table: str | os.PathLike[str], is_known: Callable[[str], bool]) -> Lesson:
@@ -46,11 +48,13 @@ def _lesson(layout: Layout, table: Path, paths: "_Paths") -> Lesson:
         if len(set(flag_keys)) < len(flag_keys):
             raise ConceptError("two columns have the same heading")
         for key, column in zip(flag_keys, layout.flag_columns, strict=True):
-            if not any(FLAGS[below.cell(column).strip().lower()] for below in layout.rows):
+            if not any(FLAGS[below.flag(column)] for below in layout.rows):
                 raise ConceptError(f"the class {lesson.names[key]} is empty: no row says yes to it")
         parsed = []
         for row in layout.rows:
-            answers = [FLAGS[row.cell(column).strip().lower()] for column in layout.flag_columns]
+            if gap := next(filter(_NO_VALUE.fullmatch, _names(row, layout)), None):
+                raise ConceptError(f"'{gap}' marks a missing value; write the label, or leave the cell empty for none")
+            answers = [FLAGS[row.flag(column)] for column in layout.flag_columns]
             said = dict(zip(flag_keys, answers, strict=True)) | {lesson.key_for(n): True for n in _names(row, layout)}
             parsed.append((row, paths.find(row.cell(layout.path_column)), said))
     except ConceptError as error:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from goldsearch.concepts.spreadsheet import from_text
@@ -10,8 +11,8 @@ from goldsearch.errors import ConceptError
 from goldsearch.media.formats import has_picture_suffix
 
 FLAGS: dict[str, bool | None] = {
-    **dict.fromkeys(("1", "1.0", "yes", "y", "true", "x"), True),
-    **dict.fromkeys(("0", "0.0", "-1", "no", "n", "false", ""), False),
+    **dict.fromkeys(("1", "yes", "y", "true", "x"), True),
+    **dict.fromkeys(("0", "-1", "no", "n", "false", ""), False),
     "?": None,
 }
 
@@ -29,6 +30,13 @@ class Row(NamedTuple):
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
+
+    def flag(self, column: int) -> str:
+        """The cell as `FLAGS` spells it. Programs write 1 as 1.00 or 1e+00."""
+        text = self.cell(column).strip().lower()
+        with suppress(ValueError):
+            return text if text in FLAGS else f"{float(text):.17g}"
+        return text
 
     def filled(self) -> list[int]:
         return [column for column, cell in enumerate(self.cells) if cell.strip()]
@@ -55,7 +63,7 @@ def layout_of(text: str) -> Layout:
         return Layout(None, rows, path_column, others, [])
     headed = [column for column in others if header.cell(column).strip()]
     named = [column for column in headed if _LABEL_HEADING.fullmatch(_plain(header.cell(column)))]
-    values = {column: {row.cell(column).strip().lower() for row in rows} for column in headed}
+    values = {column: {row.flag(column) for row in rows} for column in headed}
     flags = [column for column in headed if values[column] <= FLAGS.keys()]
     headed = [c for c in headed if c in flags or not _NOTE_HEADING.fullmatch(_plain(header.cell(c)))] or headed
     # Under a heading such as "label", digits are the names of classes, and blanks are no labels.
@@ -65,7 +73,7 @@ def layout_of(text: str) -> Layout:
             return Layout(header, rows, path_column, [], flags)
         if len(headed) > 1:
             column = next(column for column in headed if column not in flags)
-            row = next(row for row in rows if row.cell(column).strip().lower() not in FLAGS)
+            row = next(row for row in rows if row.flag(column) not in FLAGS)
             raise ConceptError(
                 f"row {row.number}: '{row.cell(column)}' under '{header.cell(column)}' is not yes, no or ?, and no"
                 " column is headed 'labels', so it is unclear where the labels are"
