@@ -111,7 +111,8 @@ def run(world: World, trial: Trial) -> None:
 
 def _damages(pattern: str, trial: Trial) -> dict[str, _Damage]:
     damages = [_delete, *_OBSTACLES] + ([] if pattern in ("derived", "cache") else [_empty, _swap, *_AT_RANDOM])
-    damages += _AT_RANDOM * trial.scaled(_CACHE_ROUNDS) * (pattern == _CACHE)
+    # Flipped bits are what crashes LMDB, about once in 40 times.
+    damages += [*_AT_RANDOM, _flip, _flip] * trial.scaled(_CACHE_ROUNDS) * (pattern == _CACHE)
     labelled = {f"{pattern} {damage.__name__.strip('_')} {number}": damage for number, damage in enumerate(damages)}
     return {label: damage for label, damage in labelled.items() if trial.wants(label)}
 

@@ -90,8 +90,10 @@ def _stored(index: Path) -> Iterator[tuple[object, ...]]:
 def _answers(world: World, index: Path) -> Iterator[tuple[object, ...]]:
     collection = Collection(index)
     yield from ((index.name, "hit", hit.path) for hit in collection.search(world.photo(1), top=1000))
+    # Using a concept finishes a training that was cut short, so its counts are read afterwards.
     for concept in collection.concepts.all():
-        yield index.name, concept.name, concept.yes, len(collection.concepts.find(concept.name, top=1000))
+        yield index.name, concept.name, len(collection.concepts.find(concept.name, top=1000))
+    yield from ((index.name, concept.name, concept.yes, concept.no) for concept in collection.concepts.all())
 
 
 def _litter(place: Path) -> list[str]:

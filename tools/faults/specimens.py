@@ -48,8 +48,9 @@ def _dng(path: Path, seed: int) -> None:
 def _video(codec: str, pixels: str = "yuv420p") -> Writer:
     def write(path: Path, seed: int) -> None:
         with av.open(path, "w") as container:
-            stream = container.add_stream(codec, 6, {"x265-params": "log-level=none"}, pix_fmt=pixels)
-            stream.width, stream.height = _SIZE
+            stream = container.add_stream(codec, 6, {"x265-params": "log-level=none"} if codec == "libx265" else {})
+            coder = stream.codec_context
+            coder.width, coder.height, coder.pix_fmt = *_SIZE, pixels
             for frame in (*(av.VideoFrame.from_ndarray(np.ascontiguousarray(f)) for f in frames(seed)), None):
                 container.mux(stream.encode(frame))
 
