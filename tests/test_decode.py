@@ -169,6 +169,20 @@ def test_too_many_pixels_are_refused_from_the_header(side):
         describe(bytes(data))
 
 
+def test_a_webp_canvas_that_a_flipped_bit_has_widened_is_refused():
+    data = bytearray(saved(ORIGINAL, "WEBP", save_all=True, append_images=[ORIGINAL.rotate(180)]))
+    data[26] ^= 1  # the highest byte of the width
+    with pytest.raises(DecodeError, match="does not hold 66176 x 480"):
+        describe(bytes(data))
+
+
+def test_a_tiff_that_is_taller_than_its_strips_is_refused():
+    height = struct.pack("<HHI", 257, 4, 1)
+    data = saved(ORIGINAL, "TIFF").replace(height + struct.pack("<I", 480), height + struct.pack("<I", 4800))
+    with pytest.raises(DecodeError, match="does not hold 640 x 4800"):
+        describe(data)
+
+
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF"])
 def test_a_truncated_file_is_refused(kind):
     data = saved(ORIGINAL, kind)

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from goldsearch.arrays import Pixels
 from goldsearch.errors import DecodeError
@@ -29,6 +29,7 @@ _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "DIB")
 _ORIENTATION, _EXIF_IFD, _TAKEN, _MAKE, _SUBFILE_TYPE, _DNG_VERSION = 0x112, 0x8769, 0x9003, 0x10F, 0xFE, 0xC612
 _THUMBNAIL = 1
 _FLOAT_MEMORY_FACTOR = 6
+_LONGEST_WEBP_SIDE = 16_384
 _RAW_MAGIC = re.compile(rb"FUJIFILM|IIR[OS]|MMOR|IIU\0|\0MRM|FOVb|.{4}ftypcrx |II\*\0.{4}CR|II.{4}HEAPCCDR", re.DOTALL)
 _EXIF_TIME = re.compile(r"([12]\d\d\d)[:-](\d\d)[:-](\d\d)[ T](\d\d:\d\d:\d\d)")
 _UPRIGHT = {
@@ -87,6 +88,8 @@ def _decode_file(file: BinaryIO, suffix: str, sizing: Sizing, before_giant: Gian
         return _from_raw(RawFile(file), _exif(image)[1], sizing, before_giant)
     full_size = image.size
     _admit(full_size)
+    if _overstates_its_size(image):
+        raise DecodeError(f"its header is damaged: it does not hold {image.width} x {image.height} pixels")
     image.draft("RGB", sizing(*full_size))
     # A progressive JPEG keeps all its coefficients in memory, however far it is reduced.
     _announce(full_size if image.info.get("progressive") else image.size, before_giant)
@@ -109,6 +112,14 @@ def _has_raw_tags(tags: Mapping[int, Any]) -> bool:
 def _admit(size: tuple[int, int]) -> None:
     if not 0 < size[0] * size[1] <= MOST_PIXELS:
         raise DecodeError(f"{size[0]} x {size[1]} pixels is outside the limits of 1 to {MOST_PIXELS:,}")
+
+
+def _overstates_its_size(image: ImageFile.ImageFile) -> bool:
+    """These decoders would fill the rest with black, which after one flipped bit can take gigabytes."""
+    if image.format == "TIFF":
+        boxes = filter(None, (tile.extents for tile in image.tile))
+        return sum((right - left) * (bottom - top) for left, top, right, bottom in boxes) < image.width * image.height
+    return image.format == "WEBP" and max(image.size) > _LONGEST_WEBP_SIDE
 
 
 def _announce(size: tuple[int, int], before_giant: GiantHook) -> None:
