@@ -62,6 +62,7 @@ def test_a_table_as_people_save_it(read, text):
         (CLEAN + "in/a.jpg,#N/A", "row 5: '#N/A' marks a missing value"),
         (CLEAN.replace("c.jpg,", "c.jpg,NA"), "row 4: 'NA' marks a missing value"),
         ("path,cat,dog\nin/a.jpg,1,0.9999999", "row 2: '0.9999999' under 'dog' is not yes"),
+        pytest.param(CLEAN + "a/" * 3000 + "a.jpg,cat", "row 5: .* does not exist", id="deep"),
         (CLEAN + ",cat", "row 5: the path is empty"),
         (CLEAN + "in,cat", "row 5: .* is a folder"),
         (CLEAN + "in/Twin.jpg,cat", "row 5: .* could be TWIN.jpg or twin.jpg"),

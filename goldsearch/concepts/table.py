@@ -99,14 +99,16 @@ class _Paths:
         return spellings(found)[0]
 
     def _in_any_case(self, path: str) -> str | None:
-        if os.path.exists(path):
-            return path
-        folder, name = os.path.split(path)
-        parent = self._in_any_case(folder) if name else None
-        matches = self._entries(parent).get(_folded(name), []) if parent else []
-        if len(matches) > 1:
-            raise ConceptError(f"{path} could be {' or '.join(sorted(matches))}")
-        return os.path.join(parent, matches[0]) if parent and matches else None
+        found, *names = Path(path).parts
+        for name in names:
+            spelled = os.path.join(found, name)
+            matches = [name] if os.path.exists(spelled) else self._entries(found).get(_folded(name), [])
+            if len(matches) > 1:
+                raise ConceptError(f"{spelled} could be {' or '.join(sorted(matches))}")
+            if not matches:
+                return None
+            found = os.path.join(found, matches[0])
+        return found
 
 
 def _folded(name: str) -> str:
