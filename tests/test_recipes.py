@@ -64,6 +64,7 @@ def test_a_recipe_survives_its_table_and_a_windows_editor(small, tmp_path):
         ("[encoder]\nkind = 'silver'", "encoder.kind"),
         ("[descriptors]\nbin_sizes = []", "descriptors.bin_sizes"),
         ("[descriptors]\nstep = true", "descriptors.step"),
+        ("[encoder]\nkind = 'llc'\ncomponents = 2", "neighbours must be no more than components"),
         ("[encodr]", "encodr"),
         ("", "is empty"),
         ("version = 99", "version"),

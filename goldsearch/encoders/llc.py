@@ -12,7 +12,7 @@ from goldsearch.arrays import Floats, Integers
 from goldsearch.descriptors.local import LocalDescriptors
 from goldsearch.encoders.background import blocks
 from goldsearch.encoders.codebook import Codebook
-from goldsearch.parameters import require_within
+from goldsearch.parameters import require, require_within
 
 _REGULARISATION = 1e-4
 
@@ -27,7 +27,8 @@ class Llc(Codebook):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_within(self, "neighbours", 1, min(self.components, 32))
+        require_within(self, "neighbours", 1, 32)
+        require(self.neighbours <= self.components, "neighbours", f"no more than components, {self.components}")
 
     def component_size(self, descriptor_size: int) -> int:
         return 1
