@@ -64,10 +64,8 @@ class Dinov2:
         return round(math.sqrt(self.patches * aspect)), round(math.sqrt(self.patches / aspect))
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
-        (columns, rows), (least_width, least_height) = (
-            self._grid(width, height),
-            _PHOTO_SOURCE.working_size(width, height),
-        )
+        columns, rows = self._grid(width, height)
+        least_width, least_height = _PHOTO_SOURCE.working_size(width, height)
         return max(columns * PATCH, least_width), max(rows * PATCH, least_height)
 
     def extract(self, pixels: Pixels) -> LocalDescriptors:
