@@ -50,7 +50,7 @@ _KINDS = {
     },
 }
 
-_PAPER_UNITS = {"tiles": 12, "ridge": 4e-6, "scale_free": False, "mean_weight": 1.0, "stretch": 1.35}
+_PAPER_UNITS = {"tiles": 12, "ridge": 4e-6, "scale_free": False, "mean_weight": 1.0}
 _SINGLE_SCALE = {"kind": "phow", "pixels": 320 * 240, "bin_sizes": [5], "step": 5, "contrast": 0}
 RECIPES: dict[str, dict[str, Any]] = {
     "photo": {},
@@ -269,6 +269,7 @@ def _part(section: str, table: object, base: Mapping[str, Any]) -> Any:
     parameters = {**base, **table} if table.get("kind") in (None, base.get("kind")) else dict(table)
     kind = parameters.pop("kind", next(iter(kinds)))
     pca = parameters.pop("pca", 0) if section == "descriptors" else 0
+    parameters.pop("stretch", None)  # stored recipes may hold this former choice of the logarithm's precision
     try:
         require(isinstance(kind, str) and kind in kinds, "kind", f"one of {', '.join(kinds)}")
         require(type(pca) is int, "pca", "a whole number")

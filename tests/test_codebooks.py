@@ -89,11 +89,10 @@ def test_a_fitted_tangent_point_is_equation_8():
     assert_points_like(encoded(fitted(Gold(tangent="fitted", **WHOLE, **UNITS))), [gold(None, whitening)], 5e-3)
 
 
-@pytest.mark.parametrize("stretch", [1.1, 1.35])
 @pytest.mark.parametrize("decades", np.arange(-1, 5.1, 0.25))
-def test_the_stretched_logarithm_is_nearly_as_close(stretch, decades):
+def test_the_logarithm_is_close_over_any_range(decades):
     values = np.append(0, np.geomspace(1e-3, 10**decades, 15)).astype(np.float32)
-    found = matrix_logarithm(np.diag(values)[None], 1, stretch)[0]
+    found = matrix_logarithm(np.diag(values)[None], 1)[0]
     np.testing.assert_allclose(found, np.diag(np.log1p(values)), atol=0.045)
 
 

@@ -64,7 +64,7 @@ def test_logarithm_agrees_with_eigendecomposition(seed, size, decades, ridge):
     basis = np.linalg.qr(random.normal(size=(size, size)))[0]
     values = ridge * 10 ** random.uniform(-4, decades, size) * random.integers(0, 2, size)
     found = matrix_logarithm(floats([basis * values @ basis.T]), ridge)[0]
-    assert np.linalg.norm(found - basis * np.log(values + ridge) @ basis.T, 2) < 0.03
+    assert np.linalg.norm(found - basis * np.log(values + ridge) @ basis.T, 2) < 0.045
 
 
 @given(seeds, st.integers(1, 20), st.sampled_from([((1, 1),), ((1, 1), (2, 2), (4, 4)), ((1, 3),)]), st.booleans())

@@ -18,6 +18,8 @@ from goldsearch.symmetry import SignedPermutation
 _OVERSHOOT = 1.35  # Y may go a little below zero, which saves a product now and then
 _ORIGIN_SAMPLE = 128
 _RUN = 1400  # descriptors gathered at a time, so that they stay in the cache
+_SMALL_MATRIX = 96
+_STRETCH = 1.35  # beyond this, the error grows quickly
 _TINY = np.float32(1e-12)
 
 
@@ -101,45 +103,45 @@ def outer_products(vectors: Floats) -> Floats:
     return vectors[:, :, None] * vectors[:, None, :]
 
 
-def matrix_logarithm(covariances: Floats, ridge: float, stretch: float = 1.0) -> Floats:
+def matrix_logarithm(covariances: Floats, ridge: float) -> Floats:
     """Equation 5: log(C + ridge * I) for a stack of positive semi-definite matrices.
 
     With Y = I - C / top, the power Y^(2^k) is nearly exp(-2^k C / top), and a logarithm is an integral of such
-    exponentials. So a weighted sum of Y, Y^2, Y^4, ... gives it to about 0.02 in some 13 matrix products,
+    exponentials. So a weighted sum of Y, Y^2, Y^4, ... gives it to about 0.04 in some 9 matrix products,
     which BLAS does several times faster than LAPACK finds the eigenvectors.
 
-    Each squaring doubles the small eigenvalues of I - Y. Multiplying I - Y by `stretch` after each one, which costs
-    only a shift of the diagonal, makes them grow faster: 1.35 saves a quarter of the products.
+    Each squaring doubles the small eigenvalues of I - Y. Stretching I - Y after each one, which costs only a shift
+    of the diagonal, makes them grow faster and saves a quarter of the products.
     """
     size = covariances.shape[-1]
     flat = covariances.reshape(len(covariances), -1)
     bound = math.sqrt(np.vecdot(flat, flat).max())  # no eigenvalue exceeds the Frobenius norm
-    squarings = math.ceil(math.log2(max(bound / ridge / _OVERSHOOT * stretch, 16)) / math.log2(2 * stretch))
-    top, (constant, *weights) = _logarithm_weights(squarings, stretch)
+    squarings = math.ceil(math.log2(max(bound / ridge / _OVERSHOOT * _STRETCH, 16)) / math.log2(2 * _STRETCH))
+    top, (constant, *weights) = _logarithm_weights(squarings)
     power, spare = _matrices(len(flat), size), _matrices(len(flat), size)
     diagonals = np.s_[:, :: power.shape[2] + 1]
-    np.multiply(covariances, np.float32(-stretch / (ridge * top)), out=power[..., :size])
-    power.reshape(len(flat), -1)[diagonals] += stretch
+    np.multiply(covariances, np.float32(-_STRETCH / (ridge * top)), out=power[..., :size])
+    power.reshape(len(flat), -1)[diagonals] += _STRETCH
     total = power.reshape(len(flat), -1) * np.float32(weights[0])
     total[diagonals] += constant + math.log(ridge)
     for weight in weights[1:]:
         square = power[..., :size]
-        np.matmul(square, square.mT, out=spare[..., :size])  # given the transpose, BLAS computes one triangle only
+        # Given the transpose, BLAS computes one triangle only, but without its kernels for small matrices.
+        np.matmul(square, square.mT if size > _SMALL_MATRIX else square, out=spare[..., :size])
         power, spare = spare, power
-        if stretch != 1:
-            power.reshape(total.shape)[diagonals] -= stretch * (stretch - 1)
+        power.reshape(total.shape)[diagonals] -= _STRETCH * (_STRETCH - 1)
         cv2.scaleAdd(power.reshape(total.shape), weight, total, dst=total)
     return total.reshape(power.shape)[..., :size]
 
 
 @cache
-def _logarithm_weights(squarings: int, stretch: float) -> tuple[float, list[float]]:
+def _logarithm_weights(squarings: int) -> tuple[float, list[float]]:
     """`top`, and the weights of 1, y and each squaring of y that best give log(1 + x), where y = 1 - x / top."""
-    top = (2 * stretch) ** squarings / stretch
-    logarithms = np.linspace(0, math.log1p(top * _OVERSHOOT), round(16 * squarings * stretch**4) + 16)
-    powers = [np.ones_like(logarithms), stretch * (1 - np.expm1(logarithms) / top)]
+    top = (2 * _STRETCH) ** squarings / _STRETCH
+    logarithms = np.linspace(0, math.log1p(top * _OVERSHOOT), round(16 * squarings * _STRETCH**4) + 16)
+    powers = [np.ones_like(logarithms), _STRETCH * (1 - np.expm1(logarithms) / top)]
     for _ in range(squarings):
-        powers.append(powers[-1] ** 2 - stretch * (stretch - 1))
+        powers.append(powers[-1] ** 2 - _STRETCH * (_STRETCH - 1))
     return top, np.linalg.lstsq(np.transpose(powers), logarithms)[0].tolist()
 
 

@@ -38,8 +38,6 @@ class Gold:
     """Or only the "mean", or only the "covariance"."""
     tangent: str = "identity"
     """The point P of equation 8. "fitted" is the covariance of a sample of descriptors."""
-    stretch: float = 1.0
-    """Up to 1.35, for a matrix logarithm in fewer products."""
     arrays: Arrays = field(default_factory=dict, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -50,7 +48,6 @@ class Gold:
         require_within(self, "ridge", 1e-12, 1e12)
         require_within(self, "mean_weight", 0, 1e6)
         require_within(self, "power", 0.01, 1)
-        require_within(self, "stretch", 1, 1.35)
         require_one_of(self, "parts", ("both", "mean", "covariance"))
         require(self.parts != "mean" or self.mean_weight > 0, "mean_weight", "more than 0 if the mean is the only part")
         require_one_of(self, "tangent", ("identity", "fitted"))
@@ -99,7 +96,7 @@ class Gold:
         if self.tangent == "fitted":
             whitening, strongest = self.arrays["whitening"], self.arrays["strongest"].item()
             covariances, ridge = gaussian.at_tangent_point(covariances, ridge, whitening, strongest)
-        logarithms = gaussian.matrix_logarithm(covariances, ridge, self.stretch)
+        logarithms = gaussian.matrix_logarithm(covariances, ridge)
         return gaussian.without_mean_eigenvalue(logarithms) if self.scale_free else logarithms
 
     def reorientation(self, orientation: Orientation, descriptors: SignedPermutation) -> SignedPermutation | None:

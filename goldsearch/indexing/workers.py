@@ -29,14 +29,11 @@ _WATCH_INTERVAL = 0.2
 _CRASHES = {
     -getattr(signal, name) for name in ("SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL") if hasattr(signal, name)
 }
-_ENVIRONMENT = {
-    # There is a worker for each core, so each keeps to one thread.
-    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"),
-    "OPENCV_FOR_THREADS_NUM": "1",
-    # Otherwise glibc hands each picture's arrays back to the system, and faults them in again for the next.
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
-    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
-}
+# There is a worker for each core, so each keeps to one thread.
+_ENVIRONMENT = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
+    "1",
+)
 
 
 class Describer(Protocol):
