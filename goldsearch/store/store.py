@@ -14,6 +14,7 @@ from goldsearch.errors import RecipeError, StoreError
 from goldsearch.recipes import PHOTO, Recipe, model_hash
 from goldsearch.store.batch import Batch
 from goldsearch.store.database import DATA_FILE, open_database
+from goldsearch.store.disks import require_local
 from goldsearch.store.snapshot import TABLES, Snapshot
 
 FORMAT = 1
@@ -35,7 +36,8 @@ class Store:
         """Open the store in a folder. A given recipe must be the one it was made with, unless it is still empty."""
         self.directory = directory
         try:
-            if create:
+            if create and not self.exists(directory):
+                require_local(directory)
                 directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             elif not self.exists(directory):
                 raise self._absent()
