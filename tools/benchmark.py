@@ -15,7 +15,7 @@ from functools import cached_property
 from pathlib import Path
 
 from samples import photos_in, write_views
-from timing import CORES, goldsearch, goldsearch_command, medians, python, report, start
+from timing import CORES, goldsearch, goldsearch_command, medians, parse_with_checks, python, report, start
 
 PHASH = """
 import pathlib, sys, time, imagehash
@@ -190,17 +190,14 @@ CHECKS = {check.__name__: check for check in (vga, camera, cores, search, rescan
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"any of {', '.join(CHECKS)}; by default all")
     parser.add_argument("--photos", type=Path, help="JPEGs to make views of; by default scikit-image's photos")
     parser.add_argument("--vga", type=Path, help="real 640x480 JPEGs, to time beside the views")
     parser.add_argument("--camera", type=Path, help="real camera originals; by default 12 MP views stand in")
     parser.add_argument("--scratch", type=Path, help="keep the generated files here for the next run")
-    options = parser.parse_args()
-    if unknown := set(options.checks) - set(CHECKS):
-        parser.error(f"no check named {unknown.pop()}")
+    options = parse_with_checks(parser, CHECKS)
     with tempfile.TemporaryDirectory() as temporary:
         bench = Bench(options.scratch or Path(temporary), photos_in(options.photos), options.vga, options.camera)
-        met = [CHECKS[name](bench) for name in options.checks or CHECKS]
+        met = [CHECKS[name](bench) for name in options.checks]
     return int(not all(met))
 
 

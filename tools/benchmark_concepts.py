@@ -16,13 +16,12 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.svm import LinearSVC
-from timing import goldsearch, goldsearch_command, medians, report, start
+from synthetic import write_store
+from timing import goldsearch, goldsearch_command, medians, parse_with_checks, report, start
 
 from goldsearch import Collection
 from goldsearch.concepts import dual
 from goldsearch.encoders.normalise import l2_normalised
-from goldsearch.store.records import NO_STAMP, Content, Description, File, Root, Row, pack_vector
-from goldsearch.store.store import Store
 
 MANY, MANY_CLASSES = 100_000, 10
 
@@ -78,19 +77,12 @@ class Bench:
         if not index.exists():
             _, vectors, names, _ = self.data
             members = np.flatnonzero(np.isin(names, np.unique(names)[:MANY_CLASSES]))
-            store, random, rows = Store(index, create=True), np.random.default_rng(0), []
-            for first in range(0, MANY, 1000):
-                main, others = random.choice(members, 1000), random.integers(len(vectors), size=(2, 1000))
-                mixed = l2_normalised(vectors[main] + 0.7 * vectors[others].sum(axis=0))
-                with store.writing() as batch:
-                    batch.put_root(Root(1, str(self.scratch / "offline")))
-                    for number, vector in enumerate(mixed, start=first):
-                        file = File(1, f"{number // 100}/{number}.jpg", NO_STAMP, random.bytes(20))
-                        batch.put_file(file)
-                        content = Content("image", 640, 480, "JPEG", None, multi_frame=False)
-                        batch.put_description(file.digest, Description(content, [Row(pack_vector(vector))]), "")
-                        rows.append((batch.location(file), names[main[number - first]]))
-            self.table("many.csv", rows)
+            random, root = np.random.default_rng(0), self.scratch / "offline"
+            paths, main = [f"{n // 100}/{n}.jpg" for n in range(MANY)], random.choice(members, MANY)
+            others = random.integers(len(vectors), size=(MANY, 2))
+            mixed = (l2_normalised(vectors[main[n]] + 0.7 * vectors[others[n]].sum(axis=0)) for n in range(MANY))
+            write_store(index, root, zip(paths, mixed, strict=True))
+            self.table("many.csv", zip((root / path for path in paths), names[main], strict=True))
             Collection(index).rebuild()
         return index
 
@@ -153,14 +145,11 @@ CHECKS = {check.__name__: check for check in (batch, streaming, memory, find)}
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("classes", type=Path)
-    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"any of {', '.join(CHECKS)}; by default all")
     parser.add_argument("--scratch", type=Path, help="keep the indexes here for the next run")
-    options = parser.parse_args()
-    if unknown := set(options.checks) - set(CHECKS):
-        parser.error(f"no check named {unknown.pop()}")
+    options = parse_with_checks(parser, CHECKS)
     with tempfile.TemporaryDirectory() as temporary:
         bench = Bench((options.scratch or Path(temporary)).resolve(), options.classes.resolve())
-        met = [CHECKS[name](bench) for name in options.checks or CHECKS]
+        met = [CHECKS[name](bench) for name in options.checks]
     return int(not all(met))
 
 

@@ -14,11 +14,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from synthetic import write_store
 from timing import python, report
 
-from goldsearch import Collection
+from goldsearch import Collection, load_recipe
 from goldsearch.indexing import roots
-from goldsearch.store.records import NO_STAMP, Content, Description, File, Root, Row, pack_vector
 from goldsearch.store.store import Store
 
 # A process of its own, for its peak of memory. The renewal of the PCA that ends `merge` is the same as a scan's.
@@ -38,17 +38,9 @@ print(time.perf_counter() - started, max(private), kilobytes("VmHWM:"))
 
 def filled(index: Path, count: int) -> Path:
     if not index.exists():
-        store, random = Store(index, create=True), np.random.default_rng(0)
-        vectors = [pack_vector(vector) for vector in random.standard_normal((1000, store.recipe.size), np.float32)]
-        content = Content("image", 640, 480, "JPEG", None, multi_frame=False)
-        for first in range(0, count, 5000):
-            with store.writing() as batch:
-                batch.put_root(Root(1, str(index.with_name("offline"))))
-                batch.set_setting("root", 1)
-                for number in range(first, min(first + 5000, count)):
-                    file = File(1, f"{number % 2}/{number // 200}/{number}.jpg", NO_STAMP, random.bytes(20))
-                    batch.put_file(file)
-                    batch.put_description(file.digest, Description(content, [Row(vectors[number % 1000])]), "")
+        vectors = np.random.default_rng(0).standard_normal((1000, load_recipe("photo").size), np.float32)
+        files = ((f"{n % 2}/{n // 200}/{n}.jpg", vectors[n % len(vectors)]) for n in range(count))
+        write_store(index, index.with_name("offline"), files)
     return index
 
 

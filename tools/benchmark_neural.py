@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 from samples import photos_in, write_views
-from timing import goldsearch, medians, report, run
+from timing import goldsearch, medians, parse_with_checks, report, run
 
 from goldsearch import load_recipe
 from goldsearch.descriptors.neural import network, weights
@@ -103,15 +103,12 @@ CHECKS = {check.__name__: check for check in (tokens, indexing, search)}
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("peer", type=Path)
-    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"any of {', '.join(CHECKS)}; by default all")
     parser.add_argument("--photos", type=Path, help="a folder of JPEGs; by default scikit-image's samples")
-    options = parser.parse_args()
-    if unknown := set(options.checks) - set(CHECKS):
-        parser.error(f"no check named {unknown.pop()}")
+    options = parse_with_checks(parser, CHECKS)
     load_recipe("neural").source.check_installed()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), options.peer, photos_in(options.photos))
-        met = [CHECKS[name](bench) for name in options.checks or CHECKS]
+        met = [CHECKS[name](bench) for name in options.checks]
     return int(not all(met))
 
 

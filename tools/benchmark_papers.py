@@ -14,7 +14,7 @@ from pathlib import Path
 
 from goldsearch.indexing.workers import _ENVIRONMENT as WORKER_ENVIRONMENT
 
-# Both sides get a worker's settings: one thread, and an allocator that keeps its memory.
+# Both sides get a worker's settings, which hold the libraries to one thread.
 if not WORKER_ENVIRONMENT.items() <= os.environ.items():
     os.execve(sys.executable, [sys.executable, *sys.argv], os.environ | WORKER_ENVIRONMENT)
 

@@ -19,7 +19,7 @@ import faiss
 import numpy as np
 import synthetic
 from samples import photos_in, write_views
-from timing import goldsearch, goldsearch_command, medians, peak_private_megabytes, report
+from timing import goldsearch, goldsearch_command, medians, parse_with_checks, peak_private_megabytes, report
 
 from goldsearch import Collection
 from goldsearch.queries import probes_of
@@ -163,15 +163,12 @@ CHECKS = {check.__name__: check for check in (refit, search, process, add)}
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("photos", type=Path)
-    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"any of {', '.join(CHECKS)}; by default all")
     parser.add_argument("--scratch", type=Path, required=True)
-    options = parser.parse_intermixed_args()
-    if unknown := set(options.checks) - set(CHECKS):
-        parser.error(f"no check named {unknown.pop()}")
+    options = parse_with_checks(parser, CHECKS)
     photos = photos_in(options.photos)
     options.scratch.mkdir(parents=True, exist_ok=True)
     bench = Bench([photos[n] for n in np.random.default_rng(0).permutation(len(photos))], options.scratch.absolute())
-    met = [CHECKS[name](bench) for name in options.checks or CHECKS]
+    met = [CHECKS[name](bench) for name in options.checks]
     return int(not all(met))
 
 

@@ -15,7 +15,7 @@ import psutil
 from benchmark import VGA, Bench
 from local_cluster import LocalCluster
 from samples import photos_in
-from timing import goldsearch, goldsearch_command, medians, report, start
+from timing import goldsearch, goldsearch_command, medians, parse_with_checks, report, start
 
 from goldsearch import Collection
 
@@ -106,17 +106,14 @@ def beside_local(bench: Bench, name: str, folder: Path, rounds: int) -> bool:
 def main() -> None:
     checks = {"watch": watch, "cluster-vga": vga, "cluster-camera": camera}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"any of {', '.join(checks)}; by default all")
     parser.add_argument("--photos", type=Path, help="JPEGs to make views of, in place of scikit-image's")
     parser.add_argument("--scratch", type=Path, help="keep the pictures here, for the next run")
     parser.add_argument("--recipe", default="photo", help="the built-in recipe to watch with")
     parser.add_argument("--rounds", type=int, default=3, help="how often to time the cluster")
-    options = parser.parse_args()
-    if unknown := set(options.checks) - set(checks):
-        parser.error(f"no check named {unknown.pop()}")
+    options = parse_with_checks(parser, checks)
     with tempfile.TemporaryDirectory() as temporary:
         bench = Bench((options.scratch or Path(temporary)).resolve(), photos_in(options.photos), None, None)
-        met = [checks[name](bench, options) for name in options.checks or checks]
+        met = [checks[name](bench, options) for name in options.checks]
     raise SystemExit(int(not all(met)))
 
 

@@ -16,7 +16,7 @@ import av
 import clips
 import numpy as np
 from samples import photos_in
-from timing import goldsearch, medians, python, report
+from timing import goldsearch, medians, parse_with_checks, python, report
 
 from goldsearch import Collection
 
@@ -187,17 +187,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("clips", type=Path)
     parser.add_argument("photos", type=Path)
-    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"any of {', '.join(CHECKS)}; by default all")
     parser.add_argument("--recipe", action="append", help="a recipe for `versions`; by default photo")
     parser.add_argument("--scratch", type=Path, help="keep the generated files here for the next run")
-    options = parser.parse_args()
-    if unknown := set(options.checks) - set(CHECKS):
-        parser.error(f"no check named {unknown.pop()}")
+    options = parse_with_checks(parser, CHECKS)
     originals = [min(folder.iterdir()) for folder in sorted(options.clips.resolve().iterdir()) if folder.is_dir()]
     with tempfile.TemporaryDirectory() as temporary:
         scratch = (options.scratch or Path(temporary)).resolve()
         bench = Bench(scratch, originals, options.photos.resolve(), options.recipe or ["photo"])
-        met = [CHECKS[name](bench) for name in options.checks or CHECKS]
+        met = [CHECKS[name](bench) for name in options.checks]
     return int(not all(met))
 
 

@@ -61,7 +61,6 @@ class WebBench(Bench):
                 os.link(random.choice(photos), folder / file.path)
             with store.writing() as batch:
                 batch.put_root(replace(root, location=str(folder)))
-                batch.set_setting("root", root.id)  # or the next folder would get the same id
                 for file in files:
                     batch.put_file(file._replace(stamp=current_stamp(str(folder / file.path))))
         return self.many

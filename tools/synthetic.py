@@ -1,6 +1,7 @@
 """Large, synthetic collections: the real vectors of many crops of some photos, and mixtures of those vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from goldsearch.store.store import Store
 
 SIZE = (320, 240)
 _FILES_PER_FOLDER = 200
-_FILES_PER_BATCH = 10_000
+_FILES_PER_BATCH = 5000
 _CONTENT = Content("image", *SIZE, "JPEG", None, False)
 
 
@@ -45,16 +46,20 @@ def entries(real: np.ndarray, count: int) -> Iterator[np.ndarray]:
         yield vector
 
 
-def write_index(directory: Path, real: np.ndarray, count: int) -> None:
-    """A store of `count` entries, under a root that does not exist. It has no derived files yet."""
-    store, vectors = Store(directory, create=True), entries(real, count)
+def write_store(index: Path, root: Path, files: Iterable[tuple[str, np.ndarray]]) -> None:
+    """A store of these relative paths and vectors, under a root that need not exist. It has no derived files yet."""
+    store, numbered = Store(index, create=True), enumerate(files)
     with store.writing() as batch:
-        root = Root(batch.next_number("root"), str(directory.with_suffix(".photos")))
-        batch.put_root(root)
-    for start in range(0, count, _FILES_PER_BATCH):
+        batch.put_root(Root(root_id := batch.next_number("root"), str(root)))
+    while some := list(islice(numbered, _FILES_PER_BATCH)):
         with store.writing() as batch:
-            for number, vector in zip(range(start, start + _FILES_PER_BATCH), vectors, strict=False):
-                path = f"{number * 10 // count}/{number // _FILES_PER_FOLDER}/{number}.jpg"
-                file = File(root.id, path, Stamp(number + 1, 1, 1, number + 1), digest_of(number.to_bytes(8)))
+            for number, (path, vector) in some:
+                file = File(root_id, path, Stamp(number + 1, 1, 1, number + 1), digest_of(number.to_bytes(8)))
                 batch.put_file(file)
                 batch.put_description(file.digest, Description(_CONTENT, [Row(pack_vector(vector))]), path)
+
+
+def write_index(index: Path, real: np.ndarray, count: int) -> None:
+    """`count` entries, in ten folders of many subfolders."""
+    paths = (f"{number * 10 // count}/{number // _FILES_PER_FOLDER}/{number}.jpg" for number in range(count))
+    write_store(index, index.with_suffix(".photos"), zip(paths, entries(real, count), strict=True))

@@ -1,12 +1,13 @@
 """What the benchmarks share: running a process on chosen cores, and reporting a figure against its target."""
 
+import argparse
 import os
 import re
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,6 +65,16 @@ def peak_private_megabytes(*command: object) -> float:
 def medians(rounds: int, *timers: Callable[[], float]) -> list[float]:
     """Take turns, so that a slow spell of the machine falls on all of them."""
     return [statistics.median(times) for times in zip(*([t() for t in timers] for _ in range(rounds)), strict=True)]
+
+
+def parse_with_checks(parser: argparse.ArgumentParser, checks: Collection[str]) -> argparse.Namespace:
+    """The command line, whose last words name some of the checks. `checks` in the result holds those, or all."""
+    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"any of {', '.join(checks)}; by default all")
+    options = parser.parse_intermixed_args()
+    if unknown := set(options.checks) - set(checks):
+        parser.error(f"no check named {unknown.pop()}")
+    options.checks = options.checks or list(checks)
+    return options
 
 
 def report(name: str, value: float, detail: str, *, most: float | None = None, least: float | None = None) -> bool:
