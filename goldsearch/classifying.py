@@ -197,7 +197,7 @@ class Concepts:
         [scores] = all_scores(store, keys)
         with store.reading() as snapshot:
             within = Filter(snapshot, under)
-            yield Finder(snapshot, keys[0], scores, within.folder, within.rows)
+            yield Finder(snapshot, keys[0], scores, within.folder, None if within.is_open else within.listed(snapshot))
 
 
 def _each(paths: Paths) -> Iterable[PathLike]:

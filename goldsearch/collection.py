@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from goldsearch.search.originals import Box
     from goldsearch.searching import Request, Searcher
     from goldsearch.status import CheckReport, Info
+    from goldsearch.updating import Updater
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Names: TypeAlias = str | Sequence[str]
@@ -116,14 +117,8 @@ class Collection:
         A recipe with a background model fits it once: on the folder `fit_on`, or else on the first pictures given.
         With the address of a Dask `scheduler`, files are described on that cluster.
         """
-        from goldsearch.indexing.reach import ALL_VIDEOS
-        from goldsearch.updating import Updater
-
-        _require_positive(workers=workers, timeout=timeout)
-        store = self._open(create=any(os.path.exists(os.path.expanduser(path)) for path in paths), wanted=paths)
-        updater = Updater(store, self._renew, progress, workers, timeout, fit_on, scheduler)
-        globs = _listed(exclude) + ([] if video else [ALL_VIDEOS])
-        return updater.index(paths, exclude=globs, clear_excludes=clear_excludes, retry=retry)
+        updater = self._updater(paths, progress, workers, timeout, fit_on, scheduler)
+        return updater.index(paths, exclude=_globs(exclude, video), clear_excludes=clear_excludes, retry=retry)
 
     def watch(
         self,
@@ -140,15 +135,10 @@ class Collection:
         progress: Progress = no_progress,
     ) -> Iterator[IndexReport]:
         """Do as `index` does, and follow those folders until `stop` is set. Yields each scan's report."""
-        from goldsearch.indexing.reach import ALL_VIDEOS
-        from goldsearch.updating import Updater
         from goldsearch.watching import watch
 
-        _require_positive(workers=workers, timeout=timeout)
-        store = self._open(create=any(os.path.exists(os.path.expanduser(path)) for path in paths), wanted=paths)
-        updater = Updater(store, self._renew, progress, workers, timeout, fit_on, scheduler)
-        globs = _listed(exclude) + ([] if video else [ALL_VIDEOS])
-        return watch(updater, paths, stop, exclude=globs, clear_excludes=clear_excludes, retry=retry)
+        updater = self._updater(paths, progress, workers, timeout, fit_on, scheduler)
+        return watch(updater, paths, stop, exclude=_globs(exclude, video), clear_excludes=clear_excludes, retry=retry)
 
     def search(
         self,
@@ -297,12 +287,8 @@ class Collection:
         the old vectors until it is complete. It does not switch while a labelled picture has no file, unless
         `drop_examples`. Return the number of pictures described.
         """
-        from goldsearch.updating import Updater
-
-        _require_positive(workers=workers)
-        described = 0
+        updater, described = self._updater((), progress, workers, None, fit_on, scheduler), 0
         if recipe is not None:
-            updater = Updater(self._store, self._renew, progress, workers, fit_on=fit_on, scheduler=scheduler)
             described = updater.change_recipe(load_recipe(recipe), drop_examples=drop_examples)
             self._wanted_recipe = None
         with run_lock(self._store, "rebuild"):
@@ -354,6 +340,21 @@ class Collection:
             self._loaded = Searcher(self._store)
         return self._loaded
 
+    def _updater(
+        self,
+        paths: Sequence[PathLike],
+        progress: Progress,
+        workers: int | None,
+        timeout: float | None,
+        fit_on: PathLike | None,
+        scheduler: str | None,
+    ) -> Updater:
+        from goldsearch.updating import Updater
+
+        _require_positive(workers=workers, timeout=timeout)
+        store = self._open(create=any(os.path.exists(os.path.expanduser(path)) for path in paths), wanted=paths)
+        return Updater(store, self._renew, progress, workers, timeout, fit_on, scheduler)
+
     def _request(
         self,
         top: int,
@@ -388,6 +389,12 @@ class Collection:
 
 def _listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _globs(exclude: Names, video: bool) -> list[str]:
+    from goldsearch.indexing.reach import ALL_VIDEOS
+
+    return _listed(exclude) + ([] if video else [ALL_VIDEOS])
 
 
 def _require_positive(**values: float | None) -> None:

@@ -28,7 +28,7 @@ class Filter:
         holds_all = self.folder and len(list(roots_inside(snapshot.roots.values(), self.folder))) == len(snapshot.roots)
         self._folder = None if holds_all else self.folder
         self._kind = None if kind == "image" and not snapshot.has_videos else kind
-        self._rows, self._snapshot = rows, snapshot
+        self._rows = rows
 
     @property
     def is_open(self) -> bool:
@@ -38,10 +38,6 @@ class Filter:
     def is_listed(self) -> bool:
         """Whether `listed` has its answer ready."""
         return self._folder is None and self._kind is None
-
-    @property
-    def rows(self) -> set[int] | None:
-        return None if self.is_open else self.listed(self._snapshot)
 
     def passes(self, snapshot: Snapshot, row: int) -> bool:
         """The test of one row, for when listing them all would take longer."""

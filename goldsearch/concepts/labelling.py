@@ -15,7 +15,7 @@ def apply_lesson(batch: Batch, lesson: Lesson, digests: dict[str, bytes]) -> set
     for statement in lesson.statements:
         if statement.path in digests:
             by_content.setdefault(digests[statement.path], []).append(statement)
-    sets = _Sets(batch)
+    sets = SetNumbering(batch)
     for digest, statements in by_content.items():
         labels, said = stored.labels_of(batch, digest), _agreed(statements, lesson)
         for label_set in {statement.others_are_absent for statement in statements if statement.others_are_absent}:
@@ -29,7 +29,7 @@ def apply_lesson(batch: Batch, lesson: Lesson, digests: dict[str, bytes]) -> set
         labels.said |= said
         stored.put_labels(batch, digest, labels)
     touched = set(lesson.names) | sets.widened
-    _revise(batch, touched, lesson.names)
+    revise(batch, touched, lesson.names)
     return touched
 
 
@@ -47,7 +47,9 @@ def _agreed(statements: list[Statement], lesson: Lesson) -> dict[str, bool]:
     return said
 
 
-class _Sets:
+class SetNumbering:
+    """Finds or stores label sets by number."""
+
     def __init__(self, batch: Batch) -> None:
         self._batch, self._sets = batch, stored.label_sets(batch)
         self._numbers: dict[LabelSet, int] = {}
@@ -75,7 +77,7 @@ class _Sets:
         stored.put_label_set(self._batch, number, label_set)
 
 
-def _revise(batch: Batch, keys: Iterable[str], names: dict[str, str]) -> None:
+def revise(batch: Batch, keys: Iterable[str], names: dict[str, str]) -> None:
     records, revision = stored.concept_records(batch), batch.next_number("revision")
     for key in keys:
         record = records.get(key) or ConceptRecord(names[key], revision)
@@ -93,7 +95,7 @@ def retract(batch: Batch, key: str, digests: Iterable[bytes]) -> int:
             if key in labels.resolved(sets):
                 labels.said[key] = None
             stored.put_labels(batch, digest, labels if labels.resolved(sets) else Labels())
-    _revise(batch, [key] if count else [], {})
+    revise(batch, [key] if count else [], {})
     return count
 
 

@@ -13,7 +13,7 @@ from goldsearch.indexing.roots import Scope
 from goldsearch.indexing.spool import Sighting, Spool
 from goldsearch.media.fingerprint import Stamp, current_stamp
 from goldsearch.media.formats import decoders_signature
-from goldsearch.media.walk import Listing, absolute, join, lineage, list_named, walk
+from goldsearch.media.walk import Listing, absolute, join, lineage, list_named, mount_of, walk
 from goldsearch.store.batch import Batch
 from goldsearch.store.records import NO_STAMP, ONLINE, UNREADABLE, File, Skip, folder_key
 from goldsearch.store.snapshot import Snapshot
@@ -108,7 +108,7 @@ class Survey:
         return os.path.islink(location) or os.path.ismount(location)
 
     def mount_of(self, path: str) -> str:
-        return next((step for step in lineage(path) if step in self._mounts), "")
+        return mount_of(path, self._mounts)
 
     def _note_different(self, sighting: Sighting, known: Stamp) -> None:
         if sighting.stamp == known:

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -59,6 +59,11 @@ def lineage(path: str) -> Iterator[str]:
     while path:
         yield path
         path = path.rpartition("/")[0]
+
+
+def mount_of(path: str, mounts: Container[str]) -> str:
+    """The nearest of the mounts at or above a relative path, or else the top."""
+    return next((step for step in lineage(path) if step in mounts), "")
 
 
 def is_hidden(name: str) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from goldsearch.concepts.labelling import _revise
+from goldsearch.concepts.labelling import revise
 from goldsearch.store.batch import Batch
 from goldsearch.store.labels import label_sets, labels_of
 from goldsearch.store.records import Description
@@ -64,7 +64,7 @@ def unpack(batch: Batch, parcel: Parcel) -> int:
     # An example that had lost its vector teaches again.
     if examples := [digest for digest in copied if digest in labels]:
         sets = label_sets(batch)
-        _revise(batch, {key for digest in examples for key in labels_of(batch, digest).resolved(sets)}, {})
+        revise(batch, {key for digest in examples for key in labels_of(batch, digest).resolved(sets)}, {})
     return len(copied)
 
 

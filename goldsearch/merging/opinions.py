@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from goldsearch.concepts.labelling import _revise, _Sets
+from goldsearch.concepts.labelling import SetNumbering, revise
 from goldsearch.media.fingerprint import DIGEST_BYTES
 from goldsearch.merging.contents import path_of
 from goldsearch.merging.report import LabelConflict, MergeReport
@@ -33,7 +33,7 @@ def join_labels(batch: Batch, theirs: Teachings, source: Path, report: MergeRepo
     for key in touched:
         records[key] = theirs.concepts[key]._replace(trained="")
         stored.put_concept(batch, key, records[key])
-    numbering = _Sets(batch)
+    numbering = SetNumbering(batch)
     numbers = {number: numbering.number_of(label_set) for number, label_set in theirs.sets.items()}
     sets = stored.label_sets(batch)
     touched.update(key for number, one in sets.items() if one != old_sets.get(number) for key in one.keys)
@@ -51,7 +51,7 @@ def join_labels(batch: Batch, theirs: Teachings, source: Path, report: MergeRepo
             touched |= gained
             report.labelled += 1
     if touched:
-        _revise(batch, touched, {})
+        revise(batch, touched, {})
 
 
 def pair_of(key: bytes) -> tuple[bytes, bytes]:

@@ -18,7 +18,7 @@ from goldsearch.indexing.reach import reaches, roots_around, roots_inside
 from goldsearch.indexing.relocation import at_location, holds_content, indexed_at
 from goldsearch.indexing.roots import absorb_nested, name_files, with_rules_of
 from goldsearch.media.fingerprint import Stamp, current_stamp
-from goldsearch.media.walk import absolute, lineage
+from goldsearch.media.walk import absolute, mount_of
 from goldsearch.merging.report import MergeReport
 from goldsearch.merging.rules import leave_out, overlapping
 from goldsearch.merging.sources import Source
@@ -63,7 +63,7 @@ class Placer:
             return arrival
         if (stamp := current_stamp(path)) is None:
             was_offline = file.state != ONLINE and self._root.only is None
-            is_missed = self._in_use[_mount_of(self._root, file)] and not was_offline
+            is_missed = self._in_use[mount_of(file.path, self._root.mounts)] and not was_offline
             return arrival._replace(is_ousted=True) if known or is_missed else arrival
         if stamp.looks_like(file.stamp) and not known:
             return arrival._replace(stamp=file.stamp)  # the next scan settles any doubt
@@ -163,7 +163,7 @@ def mark_displaced(target: Store, root: Root) -> None:
     absent: dict[str, list[File]] = {}
     with target.reading() as snapshot:
         for file in (file for file in snapshot.files(root.id) if file.state == ONLINE):
-            mount, stamp = _mount_of(root, file), current_stamp(snapshot.location(file))
+            mount, stamp = mount_of(file.path, root.mounts), current_stamp(snapshot.location(file))
             balance[mount] += 1 if stamp and stamp.size == file.stamp.size else -1
             if stamp is None:
                 absent.setdefault(mount, []).append(file)
@@ -173,10 +173,6 @@ def mark_displaced(target: Store, root: Root) -> None:
                 outage = batch.next_number("outage")
                 for file in files:
                     batch.put_file(file._replace(state=outage))
-
-
-def _mount_of(root: Root, file: File) -> str:
-    return next((step for step in lineage(file.path) if step in root.mounts), "")
 
 
 def _has_entries(folder: str) -> bool:
