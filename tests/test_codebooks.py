@@ -97,13 +97,13 @@ def test_the_logarithm_is_close_over_any_range(decades):
 
 
 def test_mixture_gold_is_equations_12_to_14():
-    encoder = fitted(MixtureGold(components=COMPONENTS, **WHOLE, **UNITS))
+    encoder = fitted(MixtureGold(components=COMPONENTS, prior=0.0, **WHOLE, **UNITS))
     model = encoder.background
     assert_points_like(encoded(encoder), map(gold, posteriors(model.weights, model.means, model.variances)), 3e-3)
 
 
 def test_a_component_that_a_picture_leaves_empty_is_the_backgrounds():
-    encoder = fitted(MixtureGold(components=COMPONENTS, prior=10.0, **WHOLE, **UNITS))
+    encoder = fitted(MixtureGold(components=COMPONENTS, **WHOLE, **UNITS))
     model = encoder.background
     values = model.means[2] + LOCAL.values[:50] / 100
     found = encoded(encoder, LocalDescriptors(values, LOCAL.positions[:50]))
@@ -116,7 +116,7 @@ def test_a_component_that_a_picture_leaves_empty_is_the_backgrounds():
 
 
 def test_without_a_prior_an_empty_component_is_zero_as_stored_indexes_have_it():
-    encoder = fitted(MixtureGold(components=COMPONENTS, **WHOLE, **UNITS))
+    encoder = fitted(MixtureGold(components=COMPONENTS, prior=0.0, **WHOLE, **UNITS))
     values = encoder.background.means[2] + LOCAL.values[:50] / 100
     vector = encoded(encoder, LocalDescriptors(values, LOCAL.positions[:50]))
     assert np.linalg.norm(vector.reshape(COMPONENTS, -1), axis=1) == pytest.approx([0, 0, 1, 0])

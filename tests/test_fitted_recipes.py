@@ -62,6 +62,18 @@ def test_the_papers_sizes():
     assert [load_recipe(name).size for name in ("vlad", "fisher", "ehg")] == [8192, 16384, 16384]
 
 
+def test_a_mixture_stored_by_the_first_release_keeps_its_numbers(tmp_path, photos):
+    recipe = ready(on_source("dense-rootsift", "mixture").varied(descriptors={"pca": 8}, encoder={"prior": 0}))
+    collection = Collection(tmp_path / "old", recipe=recipe)
+    collection.index(photos / "0.jpg")
+    table = recipe.to_table()
+    del table["encoder"]["prior"]
+    table["encoder"]["stretch"] = 1.35
+    with store_of(collection).writing() as batch:
+        batch.set_setting("recipe0", table)
+    assert Collection(tmp_path / "old").recipe == recipe
+
+
 def test_the_paper_recipe_gives_its_pinned_numbers():
     """If this fails, stored indexes no longer match new queries."""
     from test_recipes import pinned_picture

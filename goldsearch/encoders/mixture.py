@@ -27,11 +27,11 @@ class MixtureGold(Gold):
     kind: ClassVar[str] = "mixture"
 
     components: int = 16
-    prior: float = 0.0
+    prior: float = 10.0
     """How many descriptors' worth of its background component each Gaussian starts with.
 
     Equations 13 and 14 divide by a weight that is often nearly 0. With no prior, a weight below 1 gives zeros, far
-    from any logarithm, so a vector mostly tells which components are empty. Indexes without this key hold those.
+    from any logarithm, so a vector mostly tells which components are empty.
     """
 
     def __post_init__(self) -> None:

@@ -128,6 +128,8 @@ def _parsed_recipe(text: bytes, model: bytes) -> Recipe:
     table = loads(text)
     if table.get("model") != (model_hash(model) if model else None):
         raise StoreError("the index's background model is damaged; restore a backup, or index into a new folder")
+    if table["encoder"]["kind"] == "mixture":
+        table["encoder"].setdefault("prior", 0.0)  # the first release had no such key, and no prior
     try:
         return Recipe.from_table(table, model)
     except RecipeError as error:
