@@ -18,7 +18,7 @@ def write(path: Path, frames: Iterable[np.ndarray], *, crf: int = 26, preset: st
         stream = container.add_stream("libx264", RATE, {"crf": str(crf), "preset": preset})
         for number, pixels in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = (side // 2 * 2 for side in pixels.shape[:2])
+                stream.codec_context.height, stream.codec_context.width = (side // 2 * 2 for side in pixels.shape[:2])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels))))
         container.mux(stream.encode())
     return path
