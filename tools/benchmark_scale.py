@@ -19,7 +19,7 @@ import faiss
 import numpy as np
 import synthetic
 from samples import photos_in, write_views
-from timing import goldsearch, goldsearch_command, medians, parse_with_checks, peak_private_megabytes, report
+from timing import CORES, goldsearch, goldsearch_command, medians, parse_with_checks, peak_private_megabytes, report
 
 from goldsearch import Collection
 from goldsearch.queries import probes_of
@@ -77,13 +77,20 @@ def exhaustive(store: Store, queries: list[Path]) -> tuple[list[set[Path]], np.n
     best = [rows[np.argpartition(-column, 10)[:10]].tolist() for column in np.concatenate(scores).T]
     with store.reading() as snapshot:
         files = [[next(snapshot.files_of(snapshot.digest_of(row))) for row in rows] for rows in best]
-        return [{Path(snapshot.location(file)) for file in top} for top in files], pca.compress(forms), flat
+        truths = [{Path(snapshot.location(file)) for file in top} for top in files]
+    return truths, np.stack(list(map(pca.compress, forms))), flat
 
 
 def seconds(call, *arguments) -> float:
     started = time.perf_counter()
     call(*arguments)
     return time.perf_counter() - started
+
+
+def flat_seconds(flat: faiss.IndexFlatIP, forms: np.ndarray, threads: int) -> float:
+    time.sleep(1)  # until NumPy's threads have stopped spinning
+    faiss.omp_set_num_threads(threads)
+    return statistics.median(seconds(flat.search, form, 10) for form in forms[:9])
 
 
 def search(bench: Bench) -> bool:
@@ -101,8 +108,9 @@ def search(bench: Bench) -> bool:
             collection.search(example)
         ours = statistics.median(seconds(collection.search, example) for example in examples)
         for name, count in (("one orientation", 1), ("all eight", 8)):
-            theirs = statistics.median(seconds(flat.search, form[:count], 10) for form in forms[:5])
-            detail = f"{1e3 * ours:.1f} ms against {1e3 * theirs:.1f}"
+            times = [flat_seconds(flat, forms[:, :count], threads) for threads in (1, len(CORES))]
+            theirs = min(times)
+            detail = f"{1e3 * ours:.1f} ms against {1e3 * times[0]:.1f} on one thread and {1e3 * times[1]:.1f} on all"
             name = f"{size:,}: a warm search, speed over IndexFlatIP's for {name}"
             met.append(report(name, theirs / ours, detail, least=10 if is_target else None))
     return all(met)
