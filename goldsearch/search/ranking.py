@@ -1,5 +1,6 @@
 """Rank in two stages: a shortlist from FAISS, then exact scores from the stored vectors."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,7 +25,7 @@ _UNLIKE_WEIGHT = 0.5
 _EXPANSION_ROWS = 3
 _EXPANSION_POWER = 2
 _ROWS_PER_LOOK = 16
-_MOST_SIEVED = 16
+_MOST_SIEVED = 32
 _SIEVE_PATIENCE = 8
 
 
@@ -123,13 +124,14 @@ class Ranker:
 
     def _sieved(self, forms: Floats, count: int) -> list[int] | None:
         """A filter that lets much through is costly to list, and cheap to try on the nearest rows."""
-        found = []
-        for tried, row in enumerate(self._nearest(forms, _MOST_SIEVED * count)):
+        # Where one row in this many passes, both take about as long.
+        found, rarity = [], min(math.isqrt(self.derived.manifest.rows // count) + 1, _MOST_SIEVED)
+        for tried, row in enumerate(self._nearest(forms, rarity * count)):
             if self._passes(row):
                 found.append(row)
             if len(found) == count:
                 return found
-            if tried > _MOST_SIEVED * (len(found) + _SIEVE_PATIENCE):
+            if tried > rarity * (len(found) + _SIEVE_PATIENCE):
                 break
         return None
 
