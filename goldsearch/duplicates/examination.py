@@ -12,7 +12,7 @@ from goldsearch.arrays import Floats, Pixels
 from goldsearch.duplicates.judge import Judge, recipe_key
 from goldsearch.duplicates.ledger import Links
 from goldsearch.duplicates.neighbours import MOST_NEIGHBOURS, Impression, Neighbours, Probe
-from goldsearch.duplicates.sketch import GLANCE_SIDE, Sketch
+from goldsearch.duplicates.sketch import GLANCE_SIDE, Look
 from goldsearch.duplicates.verdict import Verdict
 from goldsearch.errors import ImageError, ReadError
 from goldsearch.indexing.report import Progress
@@ -80,19 +80,19 @@ class Examination:
 
     def _study(self, digest: bytes, is_new: bool) -> tuple[Impression, Probe | None] | None:
         with suppress(ImageError):
-            pixels, sketch = self.judge.study(digest, remember=is_new)
-            inner = self.recipe.encode(sketch.inside(pixels)) if sketch.framed_share < _FRAMED_BELOW else None
+            pixels, look = (self.judge.study if is_new else self.judge.look)(digest)
+            inner = self.recipe.encode(look.inside(pixels)) if look.framed_share < _FRAMED_BELOW else None
             packed = b"" if inner is None else pack_vector(inner)
-            self.cache.put(self._impression_key + digest, sketch.glance.tobytes() + packed)
-            return Impression(sketch.glance, inner), self._probe(digest, pixels, sketch, inner) if is_new else None
+            self.cache.put(self._impression_key + digest, look.glance.tobytes() + packed)
+            return Impression(look.glance, inner), self._probe(digest, pixels, look, inner) if is_new else None
         return None
 
-    def _probe(self, digest: bytes, pixels: Pixels, sketch: Sketch, inner: Floats | None) -> Probe:
+    def _probe(self, digest: bytes, pixels: Pixels, look: Look, inner: Floats | None) -> Probe:
         views = [self._turned(self._vector(digest), pixels)]
         if inner is not None:
-            views.append(self._turned(inner, sketch.inside(pixels)))
+            views.append(self._turned(inner, look.inside(pixels)))
         short = self._neighbours.pca.project(np.concatenate(views)).astype(np.float16)
-        return Probe(short.reshape(len(views), -1, short.shape[-1]), sketch.glance)
+        return Probe(short.reshape(len(views), -1, short.shape[-1]), look.glance)
 
     def _turned(self, vector: Floats, pixels: Pixels) -> Floats:
         """The vector, then those of the turned picture.

@@ -9,11 +9,12 @@ from typing import Generic, NamedTuple, TypeVar
 from goldsearch.arrays import Pixels
 from goldsearch.descriptors.resize import size_within
 from goldsearch.duplicates.comparison import Subject, compare
-from goldsearch.duplicates.sketch import SHEET_AREA, Sheet, Sketch, sheet_of, sheet_pixels, sketch_of
+from goldsearch.duplicates.sketch import SHEET_AREA, Look, Sheet, Sketch, look_of, sheet_of, sheet_pixels, sketch_of
 from goldsearch.duplicates.verdict import Verdict
 from goldsearch.errors import ImageError
 from goldsearch.media.fingerprint import digest_of
 from goldsearch.recipes import Recipe
+from goldsearch.search.keypoints import grey_of
 from goldsearch.search.originals import Place, reopened
 from goldsearch.store.cache import Cache
 from goldsearch.store.records import Content, to_json
@@ -54,15 +55,17 @@ class Judge:
             self.unreadable.add(digest)
             raise
 
-    def study(self, digest: bytes, *, remember: bool = True) -> tuple[Pixels, Sketch]:
-        """Open a picture, and unless told otherwise keep what comparisons will need of it."""
+    def look(self, digest: bytes) -> tuple[Pixels, Look]:
+        """Open a picture that may never be compared."""
         pixels = self.pixels(digest)
-        sheet = sheet_of(pixels)
-        sketch = sketch_of(pixels, sheet.grey)
-        if remember:
-            self._sheets.put(digest, sheet)
-            self._sketches.put(digest, sketch)
-            self._cache.put(b"sketch" + VERSION + digest, sketch.pack())
+        return pixels, look_of(grey_of(pixels))
+
+    def study(self, digest: bytes) -> tuple[Pixels, Sketch]:
+        """Open a picture, and keep what comparisons will need of it."""
+        pixels = self.pixels(digest)
+        sheet = self._sheets.put(digest, sheet_of(pixels))
+        sketch = self._sketches.put(digest, sketch_of(pixels, sheet.grey))
+        self._cache.put(b"sketch" + VERSION + digest, sketch.pack())
         return pixels, sketch
 
     def verdict(self, first: bytes, second: bytes) -> Verdict | None:

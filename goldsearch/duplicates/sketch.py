@@ -49,16 +49,32 @@ def sheet_of(pixels: Pixels) -> Sheet:
 
 
 @dataclass(frozen=True)
-class Sketch:
-    """All coordinates are those of the picture's sheet."""
+class Look:
+    """The cheap part of a sketch, which is enough to find a picture. All coordinates are those of its sheet."""
 
     size: tuple[int, int]
     frame: Box
+    glance: Pixels
+    """The frame, as a tiny square."""
+
+    @property
+    def framed_share(self) -> float:
+        return self.frame[2] * self.frame[3] / (self.size[0] * self.size[1])
+
+    def inside(self, pixels: Pixels) -> Pixels:
+        return _cut(pixels, self.frame)
+
+
+def look_of(grey: Pixels) -> Look:
+    frame = frame_of(grey)
+    return Look((grey.shape[1], grey.shape[0]), frame, resized(_cut(grey, frame), GLANCE_SIDE, GLANCE_SIDE))
+
+
+@dataclass(frozen=True)
+class Sketch(Look):
     colourfulness: float
     is_page: bool
     """Whether most of its frame is plain ground."""
-    glance: Pixels
-    """The frame, as a tiny square."""
     keypoints: Keypoints
     """Of the frame alone."""
 
@@ -69,13 +85,6 @@ class Sketch:
     @cached_property
     def corners(self) -> Floats:
         return corners_of(*self.frame)
-
-    @property
-    def framed_share(self) -> float:
-        return self.frame[2] * self.frame[3] / (self.size[0] * self.size[1])
-
-    def inside(self, pixels: Pixels) -> Pixels:
-        return _cut(pixels, self.frame)
 
     def pack(self) -> bytes:
         return (
@@ -89,21 +98,19 @@ class Sketch:
         width, height, *frame, colourfulness, is_page = _HEADER.unpack_from(data)
         glance = np.frombuffer(data, np.uint8, GLANCE_SIDE**2, _HEADER.size).reshape(GLANCE_SIDE, GLANCE_SIDE)
         keypoints = Keypoints.unpack(data[_HEADER.size + glance.size :])
-        return cls((width, height), tuple(frame), colourfulness, is_page, glance, keypoints)
+        return cls((width, height), tuple(frame), glance, colourfulness, is_page, keypoints)
 
 
 def sketch_of(pixels: Pixels, grey: Pixels) -> Sketch:
-    frame = frame_of(grey)
-    inside = _cut(grey, frame)
-    keypoints = keypoints_of(inside, area=_KEYPOINT_AREA, most=_MOST_KEYPOINTS, blur=_KEYPOINT_BLUR).placed(
-        (1, 1), frame[:2]
-    )
-    sample = _cut(pixels, frame)[::8, ::8].reshape(-1, 3).astype(np.float32)
+    look = look_of(grey)
+    inside = look.inside(grey)
+    keypoints = keypoints_of(inside, area=_KEYPOINT_AREA, most=_MOST_KEYPOINTS, blur=_KEYPOINT_BLUR)
+    sample = look.inside(pixels)[::8, ::8].reshape(-1, 3).astype(np.float32)
     # The spread of colours, and not their strength, so that sepia counts for as little as grey.
     spread = np.linalg.eigvalsh(np.cov(sample.T, bias=True))[:2].sum()
-    glance = resized(inside, GLANCE_SIDE, GLANCE_SIDE)
     is_page = commonest_level(inside[::3, ::3])[1] >= PAGE_GROUND
-    return Sketch((grey.shape[1], grey.shape[0]), frame, float(np.sqrt(max(spread, 0))), is_page, glance, keypoints)
+    colourfulness = float(np.sqrt(max(spread, 0)))
+    return Sketch(look.size, look.frame, look.glance, colourfulness, is_page, keypoints.placed((1, 1), look.frame[:2]))
 
 
 def glances_of(glance: Pixels) -> Floats:
