@@ -161,7 +161,7 @@ class Collection:
         examples. `expand` searches again with the best hits added to the query. `verify` moves up the pictures in
         which its keypoints are found.
         """
-        from goldsearch.queries import probes_of
+        from goldsearch.probes import probes_of
 
         _require_positive(top=top, examples=len(examples))
         request = self._request(top, self._filter(under, concept, kind), unlike, expand, min_score, verify)
@@ -183,7 +183,7 @@ class Collection:
         verify: bool = False,
     ) -> Iterator[list[Hit] | ImageError]:
         """Search with each example alone. Yields, in order, its hits or the error that kept it from being read."""
-        from goldsearch.queries import probes_of
+        from goldsearch.probes import probes_of
 
         _require_positive(top=top)
         request = self._request(top, self._filter(under, concept, kind), unlike, expand, min_score, verify)

@@ -14,7 +14,7 @@ from goldsearch.filters import Filter
 from goldsearch.indexing.fitting import pictures_in
 from goldsearch.indexing.reach import indexed_file
 from goldsearch.media.decode import ImageLike
-from goldsearch.queries import Probe, probes_of
+from goldsearch.probes import Probe, probes_of
 from goldsearch.search.hits import SCORE_DIGITS, Hit
 from goldsearch.searching import Request, Searcher
 from goldsearch.store.labels import concept_key

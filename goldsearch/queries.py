@@ -2,26 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
-from typing import TYPE_CHECKING, NamedTuple, cast
+from contextlib import closing, contextmanager
+from functools import cache, partial
+from typing import NamedTuple, cast
 
-import numpy as np
-
-from goldsearch.arrays import Floats, Pixels
+from goldsearch.arrays import Floats
 from goldsearch.errors import ImageError
 from goldsearch.indexing.describing import description_of
-from goldsearch.indexing.reach import indexed_file, spellings
+from goldsearch.indexing.reach import file_spelled, spellings
 from goldsearch.media.decode import ImageLike
-from goldsearch.media.fingerprint import current_stamp, digest_of, fingerprint, opened, read_stream
+from goldsearch.media.fingerprint import current_stamp, digest_of, fingerprint
 from goldsearch.recipes import Recipe
 from goldsearch.search.timelines import Timeline, timeline_from, timeline_of
 from goldsearch.store.records import Description, unpack_vectors
+from goldsearch.store.snapshot import Snapshot
 from goldsearch.store.store import Store
-from goldsearch.symmetry import ORIENTATIONS
-
-if TYPE_CHECKING:
-    from goldsearch.search.originals import Box
-    from goldsearch.search.verification import Pattern
 
 _LOOK_AHEAD = 64
 _WORKERS_FROM = 16
@@ -40,9 +35,36 @@ class Example(NamedTuple):
 
 def examples_of(store: Store, images: Sequence[ImageLike]) -> Iterator[Example | ImageError]:
     """One outcome for each image, in order."""
-    recipe = store.recipe
+    with _describing(store.recipe, images) as (describe, each):
+        for start in range(0, len(images), _LOOK_AHEAD):
+            resolve = cache(os.path.realpath)
+            some = [_located(image, resolve) for image in images[start : start + _LOOK_AHEAD]]
+            with store.reading() as snapshot:
+                indexed = [_stored(snapshot, _indexed_digest(snapshot, *one), one.paths) for one in some]
+            others = [one for one, example in zip(some, indexed, strict=True) if not example]
+            outcomes = each(partial(_outcome, store, describe), others)
+            yield from (example or next(outcomes) for example in indexed)
+
+
+class _Located(NamedTuple):
+    image: ImageLike
+    """A path is a `str`."""
+    paths: list[str]
+
+
+def _located(image: ImageLike, resolve: Callable[[str], str]) -> _Located:
+    if isinstance(image, str | os.PathLike):
+        return _Located(os.path.expanduser(image), spellings(image, resolve))
+    return _Located(image, [])
+
+
+@contextmanager
+def _describing(
+    recipe: Recipe, images: Sequence[ImageLike]
+) -> Iterator[tuple[Callable[[ImageLike], Description], Callable[..., Iterator[Example | ImageError]]]]:
+    """How to describe one of these images, and the `map` that goes with that."""
     if sum(isinstance(image, str | os.PathLike) for image in images) < _WORKERS_FROM:
-        yield from (_outcome(store, image, lambda image: description_of(image, recipe)) for image in images)
+        yield lambda image: description_of(image, recipe), map
         return
     from concurrent.futures import ThreadPoolExecutor
 
@@ -51,121 +73,49 @@ def examples_of(store: Store, images: Sequence[ImageLike]) -> Iterator[Example |
     pool = WorkerPool(recipe)
 
     def describe(image: ImageLike) -> Description:
-        is_file = isinstance(image, str | os.PathLike) and os.path.isfile(image)
+        is_file = isinstance(image, str) and os.path.isfile(image)
         return pool.describe(os.path.realpath(cast(str, image))) if is_file else description_of(image, recipe)
 
     with ThreadPoolExecutor(pool.capacity) as threads, closing(pool):
-        for start in range(0, len(images), _LOOK_AHEAD):
-            yield from threads.map(lambda image: _outcome(store, image, describe), images[start : start + _LOOK_AHEAD])
+        yield describe, threads.map
 
 
-def _outcome(store: Store, image: ImageLike, describe: Callable[[ImageLike], Description]) -> Example | ImageError:
-    paths = []
-    if isinstance(image, str | os.PathLike):
-        image = os.path.expanduser(image)
-        paths = spellings(image)
-    try:
-        digest = _digest(store, image)
-        with store.reading() as snapshot:
-            rows = snapshot.rows_of(digest) if digest else []
-            _, vectors = snapshot.vectors(rows[:1])
-            timeline = timeline_of(snapshot, digest) if digest else None
-        if not rows:
-            description, size = describe(image), vectors.shape[1]
-            vectors, timeline = unpack_vectors([description.rows[0].vector], size), timeline_from(description, size)
-    except ImageError as error:
-        return _named(error, paths)
-    return Example(vectors[0], rows, paths, timeline)
+def _indexed_digest(snapshot: Snapshot, image: ImageLike, paths: list[str]) -> bytes | None:
+    """An indexed file that is unchanged need not be read, and serves as an example even while it is offline."""
+    file = file_spelled(snapshot, paths)
+    return file.digest if file and current_stamp(cast(str, image)) in (file.stamp, None) else None
 
 
-def _digest(store: Store, image: ImageLike) -> bytes | None:
-    if isinstance(image, bytes):
-        return digest_of(image)
-    if not isinstance(image, str):
+def _stored(snapshot: Snapshot, digest: bytes | None, paths: list[str]) -> Example | None:
+    if not (digest and (rows := snapshot.rows_of(digest))):
         return None
-    with store.reading() as snapshot:
-        file = indexed_file(snapshot, image)
-    # An indexed file serves as an example even while it is offline.
-    if file and current_stamp(image) in (file.stamp, None):
-        return file.digest
-    return fingerprint(image)[1] if os.path.isfile(image) else None
+    return Example(snapshot.vectors(rows[:1])[1][0], rows, paths, timeline_of(snapshot, digest))
+
+
+def _outcome(store: Store, describe: Callable[[ImageLike], Description], located: _Located) -> Example | ImageError:
+    image, paths = located
+    digest = digest_of(image) if isinstance(image, bytes) else None
+    try:
+        if isinstance(image, str) and os.path.isfile(image):
+            digest = fingerprint(image)[1]
+        with store.reading() as snapshot:
+            example, size = _stored(snapshot, digest, paths), snapshot.vector_size
+        if example:
+            return example
+        description = describe(image)
+    except ImageError as error:
+        return named(error, paths)
+    return Example(unpack_vectors([description.rows[0].vector], size)[0], [], paths, timeline_from(description, size))
 
 
 def digest_of_file(store: Store, path: str) -> bytes:
+    with store.reading() as snapshot:
+        digest = _indexed_digest(snapshot, path, spellings(path))
     try:
-        return _digest(store, path) or fingerprint(path)[1]
+        return digest or fingerprint(path)[1]
     except ImageError as error:
-        raise _named(error, [path]) from error
+        raise named(error, [path]) from error
 
 
-def in_all_orientations(vector: Floats, recipe: Recipe, pixels: Callable[[], Pixels], *, exact: bool = False) -> Floats:
-    """(8, size): the vector, then what it would be for each mirrored or turned picture.
-
-    Where the recipe has no map, or a rough one and the result must be `exact`, `pixels` are described again.
-    If they cannot be had, the rough map or the vector itself stands in.
-    """
-    changes = recipe.reorientations
-    vectors = np.stack([change.apply(vector) if change else vector for change in changes])
-    distrusts_maps = exact and recipe.has_rough_maps
-    if unmapped := [number for number, change in enumerate(changes) if number and (distrusts_maps or not change)]:
-        from goldsearch.search.parallel import in_parallel
-
-        with suppress(ImageError):
-            upright = pixels()
-            vectors[unmapped] = list(in_parallel(lambda n: recipe.encode(ORIENTATIONS[n].apply(upright)), unmapped))
-    return vectors
-
-
-class Probe(NamedTuple):
-    """An example, with all that a search needs of it."""
-
-    example: Example
-    orientations: Floats
-    pattern: "Pattern | None"
-
-
-def probes_of(
-    store: Store, images: Sequence[ImageLike], box: "Box | None", *, verify: bool
-) -> Iterator[Probe | ImageError]:
-    """One outcome for each image, or for the part of it within `box`, in order."""
-    recipe = store.recipe
-    needs_pixels = box or verify or recipe.has_rough_maps or not all(recipe.reorientations)
-    sources = list(map(_rereadable, images)) if needs_pixels else images
-
-    def pixels_of(image: ImageLike) -> Pixels:
-        from goldsearch.search.originals import portion
-
-        return portion(image, box, recipe.descriptors.working_size)[0]
-
-    def probe(image: ImageLike, example: Example) -> Probe:
-        pattern = None
-        if box:
-            example = example._replace(vector=recipe.encode(pixels_of(image)), timeline=None)
-        if verify:
-            from goldsearch.search.verification import pattern_of
-
-            pattern = pattern_of(image, box)
-        is_picture = example.timeline is None
-        orientations = in_all_orientations(example.vector, recipe, lambda: pixels_of(image), exact=is_picture)
-        return Probe(example, orientations, pattern)
-
-    for image, outcome in zip(sources, examples_of(store, sources), strict=True):
-        if isinstance(outcome, ImageError):
-            yield outcome
-            continue
-        try:
-            yield probe(os.path.expanduser(image) if isinstance(image, str | os.PathLike) else image, outcome)
-        except ImageError as error:
-            yield _named(error, outcome.paths)
-
-
-def _rereadable(image: ImageLike) -> ImageLike:
-    """A pipe can be read only once."""
-    if isinstance(image, str | os.PathLike) and os.path.exists(image) and not os.path.isfile(image):
-        with suppress(ImageError), opened(image) as stream:
-            return read_stream(stream)
-    return image
-
-
-def _named(error: ImageError, paths: list[str]) -> ImageError:
+def named(error: ImageError, paths: list[str]) -> ImageError:
     return type(error)(f"{paths[-1] if paths else 'the image'}: {error}")

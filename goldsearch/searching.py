@@ -11,7 +11,8 @@ import numpy as np
 from goldsearch.errors import StoreError
 from goldsearch.filters import Filter
 from goldsearch.indexing.lock import run_lock
-from goldsearch.queries import Example, Probe
+from goldsearch.probes import Probe
+from goldsearch.queries import Example
 from goldsearch.search import derived, renewal
 from goldsearch.search.derived import Derived
 from goldsearch.search.hits import Candidate, Hit, hits_of

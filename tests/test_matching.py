@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from support import picture, write_pictures
 
 from goldsearch import ImageError, Recipe, describe
-from goldsearch.queries import in_all_orientations
+from goldsearch.probes import in_all_orientations
 from goldsearch.recipes import PHOTO
 from goldsearch.search.geometry import corners_of, mapped, match
 from goldsearch.search.keypoints import grey_of, keypoints_of

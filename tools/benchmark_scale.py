@@ -22,7 +22,7 @@ from samples import photos_in, write_views
 from timing import CORES, goldsearch, goldsearch_command, medians, parse_with_checks, peak_private_megabytes, report
 
 from goldsearch import Collection
-from goldsearch.queries import probes_of
+from goldsearch.probes import probes_of
 from goldsearch.search import derived
 from goldsearch.store.store import Store
 

@@ -16,7 +16,7 @@ MOST_EXAMPLES = 6000
 _PANEL_BYTES = 160 << 20
 _FIRST_OF_EACH_CLASS = 300
 _TOLERANCE = 0.02
-_LEFT_OVER_LOSS = 0.002  # for each support vector, which LIBSVM itself leaves off by ten times as much
+_NEAR_MARGIN = 0.1  # such examples tend to cross it in the next round, which would then need one more
 _MOST_THREADS = 4
 _MOST_KEPT = 256
 
@@ -75,12 +75,12 @@ class DualSolver:
             with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
                 machine = SVC(kernel="precomputed", C=1, tol=_TOLERANCE, shrinking=False)
                 machine.fit(rows.take(working, axis=1), task.signs[working], sample_weight=task.costs(working))
-            duals, support = np.zeros(self.examples.count, np.float32), working[machine.support_]
-            duals[support] = machine.dual_coef_[0]
+            duals = np.zeros(self.examples.count, np.float32)
+            duals[working[machine.support_]] = machine.dual_coef_[0]
             scores = duals[working] @ rows + np.float32(machine.intercept_[0])
             margins = np.where(task.signs == 0, np.inf, task.signs * scores)
             margins[working] = np.inf
-            if np.maximum(1 - 2 * _TOLERANCE - margins, 0).sum() <= _LEFT_OVER_LOSS * len(support):
+            if margins.min() > 1 - 2 * _TOLERANCE:
                 return duals, machine.intercept_[0], scores
             worst = np.argsort(margins)[: len(working)]
-            working = np.concatenate([working, worst[margins[worst] < 1 + _TOLERANCE]])
+            working = np.concatenate([working, worst[margins[worst] < 1 + _NEAR_MARGIN]])

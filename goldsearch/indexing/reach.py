@@ -14,18 +14,18 @@ ALL_VIDEOS = ":video"
 """Stands for a glob that matches every video's name."""
 
 
-def spellings(path: str | os.PathLike[str]) -> list[str]:
+def spellings(path: str | os.PathLike[str], resolve: Callable[[str], str] = os.path.realpath) -> list[str]:
     """The absolute forms under which a root may know a path: with links resolved, then as written.
 
-    A link to a file is a file of its own, so only its folder is resolved.
+    A link to a file is a file of its own, so only its folder is resolved. For many paths, `resolve` may remember.
     """
     if path == "":  # as from an unset shell variable; it must not stand for the working folder
         raise GoldsearchError("a path is empty")
     written = os.path.abspath(os.path.expanduser(path))
     if os.path.isdir(written):
-        resolved = os.path.realpath(written)
+        resolved = resolve(written)
     else:
-        resolved = os.path.join(os.path.realpath(os.path.dirname(written)), os.path.basename(written))
+        resolved = os.path.join(resolve(os.path.dirname(written)), os.path.basename(written))
     return list(dict.fromkeys([resolved, written]))
 
 
@@ -82,5 +82,9 @@ def files_at(snapshot: Snapshot, path: str) -> Iterator[File]:
 
 
 def indexed_file(snapshot: Snapshot, path: str | os.PathLike[str]) -> File | None:
-    places = (place for spelling in spellings(path) for place in roots_around(snapshot.roots.values(), spelling))
+    return file_spelled(snapshot, spellings(path))
+
+
+def file_spelled(snapshot: Snapshot, forms: list[str]) -> File | None:
+    places = (place for spelling in forms for place in roots_around(snapshot.roots.values(), spelling))
     return next(filter(None, (snapshot.file(root.id, relative) for root, relative in places)), None)
