@@ -24,6 +24,7 @@ from goldsearch.symmetry import ORIENTATIONS, Orientation, SignedPermutation
 VERSION = 1
 """Goes up whenever the same parameters would give other numbers."""
 LARGEST_VECTOR = 1_000_000
+DAMPING = 0.25
 _LARGEST_FILE = 1 << 20
 _SAMPLE_PER_DIRECTION = 10
 _ROUNDING_DISTANCE = 0.03
@@ -180,6 +181,11 @@ class Recipe:
     def rounding_distance(self) -> float:
         """The most by which two processors' vectors for one picture may differ, given that they have length 1."""
         return getattr(self.source, "rounding_distance", _ROUNDING_DISTANCE)
+
+    @property
+    def damping(self) -> float:
+        """How far a search damps the directions in which a collection varies most: 0.5 would whiten them."""
+        return getattr(self.source, "damping", DAMPING)
 
     def to_table(self) -> dict[str, Any]:
         """Every parameter, in the layout of a recipe file, and the hash of the fitted arrays if there are any."""

@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import picture, write_pictures
+from support import picture, store_of, write_pictures
 from test_recipes import pinned_picture
 from test_video import footage, write_video
 
 from goldsearch import Collection, Recipe, RecipeError, describe, load_recipe
 from goldsearch.descriptors.neural import network, weights
+from goldsearch.search import derived
 from goldsearch.symmetry import ORIENTATIONS
 
 pytest.importorskip("safetensors")
@@ -127,6 +128,19 @@ def test_the_tokens_work_with_a_pca_and_a_codebook(ready):
     again = Recipe.from_table(recipe.to_table(), recipe.model)
     assert again == recipe
     assert describe(picture(7), again).shape == (4 * 8 + 384,)
+
+
+def test_it_learns_a_concept_and_its_searches_are_damped_less(ready, tmp_path):
+    pictures = write_pictures(tmp_path / "photos", range(24))
+    for path in pictures[:12]:
+        Image.open(path).convert("L").save(path)
+    with Collection(tmp_path / "index", recipe=QUICK) as collection:
+        collection.index(tmp_path / "photos", workers=1)
+        collection.concepts.train("grey", yes=pictures[:6], no=pictures[-6:])
+        assert {hit.path for hit in collection.concepts.find("grey", top=12)} == set(pictures[:12])
+        vectors, scales = collection.vectors()[1], derived.load(store_of(collection)).pca.scales
+    variances = np.linalg.svd(vectors - vectors.mean(axis=0), compute_uv=False) ** 2
+    assert scales[0] == pytest.approx((variances[0] / variances[len(scales)]) ** -0.15, rel=0.03)
 
 
 def test_a_mirrored_video_is_a_copy(ready, tmp_path):

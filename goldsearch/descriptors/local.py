@@ -27,7 +27,7 @@ class DescriptorSource(Protocol):
 
     One with a global feature also has its `global_size`, and `global_reorientation`, the map for that feature.
     One whose maps are not exact has `has_rough_maps`, and one that computes coarsely has a `rounding_distance`.
-    One that needs an extra has `check_installed`.
+    One that needs an extra has `check_installed`, and one that ranks better with another `damping` has that.
     """
 
     kind: ClassVar[str]

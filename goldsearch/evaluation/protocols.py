@@ -102,7 +102,8 @@ def _splits(dataset: Dataset, train: Sequence[int], seeds: range) -> _Splits:
 
 def _retrieved(dataset: Retrieval, recipe: Recipe, vectors: Floats, ranking: str) -> Iterator[Score]:
     own_metric = "l2" if keeps_length(recipe) else "cosine"
-    for measure, value in retrieval_scores(dataset, vectors, own_metric if ranking == "paper" else ranking).items():
+    metric = own_metric if ranking == "paper" else ranking
+    for measure, value in retrieval_scores(dataset, vectors, metric, recipe.damping).items():
         yield Score(recipe.name, recipe.size, measure, value, [value], ranking)
 
 

@@ -8,16 +8,18 @@ from goldsearch.arrays import Floats, Integers
 from goldsearch.encoders.normalise import l2_normalised
 from goldsearch.evaluation.datasets import Query, Retrieval
 from goldsearch.evaluation.metrics import ranked_average_precision
+from goldsearch.recipes import DAMPING
 from goldsearch.search.pca import fit_pca, sample_rows
 
 _BLOCK_NUMBERS = 20_000_000
 _UKBENCH_VIEWS = 4
 
 
-def retrieval_scores(dataset: Retrieval, vectors: Floats, metric: str) -> dict[str, float]:
+def retrieval_scores(dataset: Retrieval, vectors: Floats, metric: str, damping: float = DAMPING) -> dict[str, float]:
     """`metric` is `cosine`, `l2`, or `goldsearch` for cosines in the damped space of a search."""
     searched, precisions, tops = np.array(dataset.searched), [], []
-    for query, scores in _scored(dataset.queries, vectors, _space(vectors, searched, metric), is_l2=metric == "l2"):
+    space = _space(vectors, searched, metric, damping)
+    for query, scores in _scored(dataset.queries, vectors, space, is_l2=metric == "l2"):
         candidates = searched if query.among is None else np.array(query.among)
         is_relevant = np.isin(candidates, query.relevant)
         # A tie counts against the query, so that the order of the files cannot help.
@@ -28,7 +30,7 @@ def retrieval_scores(dataset: Retrieval, vectors: Floats, metric: str) -> dict[s
     return {"mAP": 100 * float(np.mean(precisions))} | ({"top 4": float(np.mean(tops))} if dataset.top_four else {})
 
 
-def _space(vectors: Floats, searched: Integers, metric: str) -> Callable[[Floats], Floats]:
+def _space(vectors: Floats, searched: Integers, metric: str, damping: float) -> Callable[[Floats], Floats]:
     if metric != "goldsearch":
         return np.asarray if metric == "l2" else l2_normalised
     size = vectors.shape[1]
@@ -38,6 +40,7 @@ def _space(vectors: Floats, searched: Integers, metric: str) -> Callable[[Floats
         len(sample),
         size,
         population=len(searched),
+        damping=damping,
     )
     return lambda block: pca.whitened(l2_normalised(block))
 

@@ -1,7 +1,7 @@
 """The space in which a collection is ranked: centred, with its strongest principal directions damped.
 
 Directions that vary most across a collection say least about any one picture. Each of the 32 strongest is
-scaled by (eigenvalue / 33rd eigenvalue) ** -0.25, and the rest of the vector stays as it is.
+scaled by (eigenvalue / 33rd eigenvalue) ** -damping, and the rest of the vector stays as it is.
 Full whitening would find the same scene a little better, and the same kind of thing far worse.
 """
 
@@ -18,13 +18,13 @@ from numpy.typing import NDArray
 
 from goldsearch.arrays import Floats
 from goldsearch.encoders.normalise import l2_normalised
+from goldsearch.recipes import DAMPING
 
 _MOST_COMPONENTS = 256
 _MOST_MATRIX_NUMBERS = 8_000_000
 _MOST_SAMPLE_ROWS = 4096
 _MOST_SAMPLE_NUMBERS = 100_000_000
 _MOST_DAMPED = 32
-_DAMPING_POWER = -0.25
 # In a burst of near-identical shots, weak directions are noise; strong ones must not be damped down to them.
 _LEAST_REFERENCE_VARIANCE = 1e-3
 # Pulls the mean of a tiny collection towards zero, so that its pictures are not all opposite to each other.
@@ -99,7 +99,9 @@ def sample_rows(size: int) -> int:
     return min(_MOST_SAMPLE_ROWS, _MOST_SAMPLE_NUMBERS // size)
 
 
-def fit_pca(blocks: Callable[[], Iterable[Floats]], count: int, size: int, *, population: int) -> Pca:
+def fit_pca(
+    blocks: Callable[[], Iterable[Floats]], count: int, size: int, *, population: int, damping: float = DAMPING
+) -> Pca:
     """Fit on `count` vectors of a `population`, in random order, which each call of `blocks` streams again.
 
     Subspace iteration (Halko, Martinsson and Tropp, 2011), started from the sample's own first vectors.
@@ -120,7 +122,7 @@ def fit_pca(blocks: Callable[[], Iterable[Floats]], count: int, size: int, *, po
     variances = np.append(energies / max(count, 1), 0)
     damped = min(damped, kept, len(energies))
     ratios = variances[:damped] / max(variances[damped], _LEAST_REFERENCE_VARIANCE)
-    scales = (np.maximum(ratios, 1) ** _DAMPING_POWER).astype(np.float32)
+    scales = (np.maximum(ratios, 1) ** -damping).astype(np.float32)
     if not len(directions):  # the vectors are all the same
         directions = np.ones((1, size), np.float32)
     codes = np.rint(directions[:kept] * (127 / np.abs(directions[:kept]).max(axis=1, keepdims=True)))

@@ -64,7 +64,11 @@ def _refitted(store: Store, keep: Keep) -> Derived:
         _log.warning("Fitting the search index to %s vectors.", f"{len(rows):,}")
     sample = np.random.default_rng(0).permutation(rows)[: sample_rows(size)]
     pca = fit_pca(
-        lambda: (vectors for _, vectors in store.vector_blocks(sample)), len(sample), size, population=len(rows)
+        lambda: (vectors for _, vectors in store.vector_blocks(sample)),
+        len(sample),
+        size,
+        population=len(rows),
+        damping=store.recipe.damping,
     )
     shortlist = Shortlist().changed(_Projection(store, pca, rows), len(rows), rows[:0], keep, most=0)
     return Derived(pca, shortlist, Manifest("", "", change, len(rows), fitted=len(rows)), basis)

@@ -31,6 +31,8 @@ class Dinov2:
     has_rough_maps: ClassVar[bool] = True
     rounding_distance: ClassVar[float] = 0.2
     """A difference in a float's last bit changes some 8-bit codes, and those change more in each further block."""
+    damping: ClassVar[float] = 0.15
+    """Its strongest directions are kinds of thing, which is what it is searched for."""
 
     weights: str = PUBLISHED
     """The SHA-256 of the safetensors file."""
