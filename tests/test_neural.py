@@ -85,6 +85,13 @@ def test_the_neural_recipe_gives_its_pinned_vectors(ready):
         assert np.linalg.norm(describe(pinned_picture(*shape), NEURAL) - expected) < NEURAL.rounding_distance / 2
 
 
+def test_the_setting_for_older_processors_changes_no_number(ready, monkeypatch):
+    usual = describe(picture(4), QUICK)
+    monkeypatch.setattr(network, "_VNNI", frozenset())
+    monkeypatch.setattr(network, "_session", network._session.__wrapped__)
+    np.testing.assert_allclose(describe(picture(4), QUICK), usual, atol=1e-6)
+
+
 def test_a_faint_picture_survives_8_bits(ready):
     fog = np.asarray(picture(5, (320, 240))) // 24 + 180
     assert describe(fog, NEURAL) @ describe(fog, NEURAL.varied(descriptors={"quantised": False})) > 0.98

@@ -20,7 +20,7 @@ from goldsearch import load_recipe
 from goldsearch.descriptors.neural import network, weights
 from goldsearch.encoders.normalise import l2_normalised
 
-PICTURES = 120
+PICTURES = 240
 SIZES = [(224, 224), (252, 196), (182, 280), (616, 84)]
 LOAD = f"""
 import sys, time, numpy, torch, transformers
@@ -78,7 +78,7 @@ def tokens(bench: Bench) -> bool:
 
 
 def indexing(bench: Bench) -> bool:
-    """Our time is that of the whole command. The peer's leaves out its start and the loading of the model."""
+    """Our time is that of the whole command, with its start. The peer's leaves out that and its loading."""
     ours, photo = (bench.index(bench.scratch / f"{recipe}.timed", recipe, cores=1) for recipe in ("neural", "photo"))
     theirs = float(run(bench.peer, "-c", LOAD + EMBED, *bench.views, cores=1).output)
     each = [f"{1000 * seconds / PICTURES:.1f}" for seconds in (ours, theirs, photo)]

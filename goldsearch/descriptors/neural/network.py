@@ -22,6 +22,8 @@ from goldsearch.media.fingerprint import DIGEST_BYTES, digest_of
 _GRAPH_VERSION = 1
 """Part of a cached graph's name. It goes up whenever the graph is built differently."""
 _LIBRARIES = ("onnxruntime", "onnx", "safetensors", "huggingface_hub")
+_VNNI = frozenset({"*AVX_VNNI", "*AVX512-CLX"})
+"""As OpenCV lists them. It appends a question mark to what the processor lacks."""
 _loading = threading.Lock()
 
 
@@ -51,8 +53,9 @@ def _session(sha256: str, quantised: bool) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # pictures are spread over the cores, not the work on one
-    # Without this, x86 processors that lack VNNI clip their sums of 8-bit products, and give other vectors.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    # x86 processors without VNNI would clip their sums of 8-bit products. The cure slows down the others too.
+    if _VNNI.isdisjoint(cv2.getCPUFeaturesLine().split()):
+        options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
