@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from local_cluster import LocalCluster
 from PIL import Image
 from support import picture, store_of, write_pictures
 from test_recipes import pinned_picture
@@ -148,6 +149,14 @@ def test_it_learns_a_concept_and_its_searches_are_damped_less(ready, tmp_path):
         vectors, scales = collection.vectors()[1], derived.load(store_of(collection)).pca.scales
     variances = np.linalg.svd(vectors - vectors.mean(axis=0), compute_uv=False) ** 2
     assert scales[0] == pytest.approx((variances[0] / variances[len(scales)]) ** -0.15, rel=0.03)
+
+
+def test_a_cluster_gives_the_same_vectors(ready, photos, tmp_path):
+    with LocalCluster(tmp_path / "dask") as cluster, Collection(tmp_path / "index", recipe=QUICK) as collection:
+        cluster.add_workers(1)
+        assert collection.index(photos, scheduler=cluster.address).described == 12
+        paths, vectors = collection.vectors()
+    assert vectors[0] @ describe(paths[0], QUICK) > 0.999
 
 
 def test_a_mirrored_video_is_a_copy(ready, tmp_path):
