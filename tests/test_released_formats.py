@@ -38,6 +38,18 @@ def test_it_gives_the_same_answers_and_needs_no_repair(frozen, tmp_path):
     assert (report.repaired, report.problems) == ([], [])
 
 
+def test_a_label_follows_a_picture_that_is_renamed_and_given_a_comment(frozen, tmp_path):
+    """Its vector is not quite the one that the index was made with."""
+    collection, photos = frozen[0], tmp_path / "photos"
+    collection.index(photos)
+    labelled = {path: said for path, said in collection.concepts.labels().items() if path.suffix == ".jpg"}
+    path = next(path for path in labelled if path.exists() and path.stem not in ("coffee", "café"))
+    (photos / "renamed.jpg").write_bytes(path.read_bytes().replace(b"\xff\xd8", b"\xff\xd8\xff\xfe\0\4hi", 1))
+    path.unlink()
+    assert collection.index().described == 1
+    assert collection.concepts.labels()[photos / "renamed.jpg"] == labelled[path]
+
+
 def test_it_follows_its_pictures_and_goes_on_growing(frozen, tmp_path):
     collection, _, expected = frozen
     photos = tmp_path / "photos"

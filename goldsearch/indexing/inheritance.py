@@ -2,30 +2,32 @@
 
 from collections.abc import Iterable
 
-from goldsearch.media.fingerprint import digest_of
+import numpy as np
+
+from goldsearch.arrays import Floats
 from goldsearch.store.batch import Batch
 from goldsearch.store.labels import labels_of, put_labels
-from goldsearch.store.records import File, number_key
+from goldsearch.store.records import File
 from goldsearch.store.snapshot import Snapshot
 from goldsearch.store.verdicts import distinct_from, set_distinct
 
-# The same pixels give the same vector, but for rounding that differs between machines.
+# The same pixels give the same vector, but for rounding that differs between machines and releases.
 _SAME_PICTURE = 0.9995
+_EXCERPT = 64
 
 
 class Inheritance:
     """Use `note` as files are recorded, and `retire` once vanished ones have been settled."""
 
     def __init__(self, snapshot: Snapshot, vanished: Iterable[File]) -> None:
-        self._vanished = {
-            _vector_hash(snapshot, file.digest): file.digest for file in vanished if snapshot.is_labelled(file.digest)
-        }
+        self._labelled = {file.digest for file in vanished if snapshot.is_labelled(file.digest)}
+        self._vanished = sorted(filter(snapshot.rows_of, self._labelled))
+        self._excerpts = np.array([_excerpt(snapshot, digest)[0] for digest in self._vanished])
         self._inherited: set[bytes] = set()
 
     def note(self, batch: Batch, file: File, previous: File | None) -> None:
-        """The file's earlier self is what was at its path, or a vanished file with the very same vector."""
-        renamed_from = self._vanished.get(_vector_hash(batch, file.digest)) if self._vanished else None
-        for earlier in (previous and previous.digest, renamed_from):
+        """The file's earlier self is what was at its path, or a vanished file with the same vector."""
+        for earlier in (previous and previous.digest, self._nearest_vanished(batch, file.digest)):
             if (
                 earlier
                 and earlier != file.digest
@@ -41,6 +43,12 @@ class Inheritance:
                         set_distinct(batch, (file.digest, file.digest), distinct=True)
                 self._inherited.add(earlier)
 
+    def _nearest_vanished(self, batch: Batch, digest: bytes) -> bytes | None:
+        if not self._vanished or digest in self._labelled or not batch.rows_of(digest):
+            return None
+        gaps = self._excerpts - _excerpt(batch, digest)
+        return self._vanished[int(np.vecdot(gaps, gaps).argmin())]
+
     def retire(self, batch: Batch) -> None:
         """Labels that were passed on would otherwise count twice, and outlive an `unlabel`."""
         for digest in self._inherited:
@@ -50,9 +58,9 @@ class Inheritance:
                     set_distinct(batch, (digest, other), distinct=False)
 
 
-def _vector_hash(snapshot: Snapshot, digest: bytes) -> bytes:
-    vectors = snapshot.shelved("vectors")
-    return digest_of(b"".join(vectors.get(number_key(row)) or b"" for row in snapshot.rows_of(digest)[:1]) or digest)
+def _excerpt(snapshot: Snapshot, digest: bytes) -> Floats:
+    """A few of a content's numbers, which are enough to tell the one picture that may be the same."""
+    return snapshot.vectors(snapshot.rows_of(digest)[:1])[1][:, :: snapshot.vector_size // _EXCERPT + 1].copy()
 
 
 def _is_same_picture(snapshot: Snapshot, first: bytes, second: bytes) -> bool:
