@@ -15,9 +15,10 @@ from goldsearch.indexing.lock import run_lock
 from goldsearch.indexing.reach import spellings
 from goldsearch.search.manifest import FOLDER, manifest_of
 from goldsearch.store import swap, verify
-from goldsearch.store.database import DATA_FILE, Tables
+from goldsearch.store.database import DATA_FILE
 from goldsearch.store.snapshot import Snapshot
 from goldsearch.store.store import BACKUP_OF, Store
+from goldsearch.store.tables import Tables
 
 _UNFINISHED = ".goldsearch-backup-"
 _RUN_LOCK = "run.lock"

@@ -7,9 +7,9 @@ from itertools import takewhile
 import numpy as np
 
 from goldsearch.recipes import Recipe
-from goldsearch.store.database import Tables
 from goldsearch.store.records import Description, File, Root, Skip, file_key, number_key, root_key, to_json
 from goldsearch.store.snapshot import SHELF_TABLES, Snapshot
+from goldsearch.store.tables import Tables
 
 
 class Batch(Snapshot):

@@ -15,8 +15,9 @@ from typing import Self
 
 from goldsearch.errors import GoldsearchError, StoreError
 from goldsearch.media.fingerprint import DIGEST_BYTES
-from goldsearch.store.database import DATA_FILE, Database, Tables, open_database, page_problems
+from goldsearch.store.database import DATA_FILE, Database, open_database, page_problems
 from goldsearch.store.swap import LOCK_FILE
+from goldsearch.store.tables import Tables
 
 FOLDER = "cache"
 _SIZE_VARIABLE = "GOLDSEARCH_CACHE_MB"

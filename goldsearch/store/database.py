@@ -1,4 +1,4 @@
-"""Named tables of bytes, with transactions. The only module that touches `lmdb`."""
+"""An environment of tables, and its transactions. The only module that touches `lmdb`."""
 
 import os
 import shutil
@@ -14,6 +14,7 @@ import lmdb
 from goldsearch.errors import StoreError
 from goldsearch.store import swap
 from goldsearch.store.gate import Gate
+from goldsearch.store.tables import Tables
 
 DATA_FILE = swap.DATA_FILE
 _MOST_TABLES = 64
@@ -26,56 +27,6 @@ _DAMAGE = (lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.InvalidError, lmdb.
 
 class DisturbedError(StoreError):
     """A writer got in the way of a reader that cannot make it wait. Another try may work."""
-
-
-class Table:
-    """One table, within one transaction. Keys are in byte order."""
-
-    def __init__(self, transaction: Any, handle: Any) -> None:
-        self._transaction = transaction
-        self._handle = handle
-
-    def __len__(self) -> int:
-        return int(self._transaction.stat(self._handle)["entries"])
-
-    def __contains__(self, key: bytes) -> bool:
-        return bool(self._transaction.cursor(self._handle).set_key(key))
-
-    def get(self, key: bytes) -> bytes | None:
-        value: bytes | None = self._transaction.get(key, db=self._handle)
-        return value
-
-    def items(self, prefix: bytes = b"", *, start: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
-        """The entries whose keys begin with `prefix`, from `start` on."""
-        cursor = self._transaction.cursor(self._handle)
-        if cursor.set_range(max(prefix, start)):
-            for key, value in cursor:
-                if not key.startswith(prefix):
-                    return
-                yield key, value
-
-    def keys(self) -> Iterator[bytes]:
-        yield from self._transaction.cursor(self._handle).iternext(values=False)
-
-    def put(self, key: bytes, value: bytes = b"") -> None:
-        self._transaction.put(key, value, db=self._handle)
-
-    def delete(self, key: bytes) -> bool:
-        return bool(self._transaction.delete(key, db=self._handle))
-
-    def clear(self) -> None:
-        self._transaction.drop(self._handle, delete=False)
-
-
-class Tables:
-    """All tables, within one transaction."""
-
-    def __init__(self, transaction: Any, handles: dict[str, Any]) -> None:
-        self._transaction = transaction
-        self._handles = handles
-
-    def __getitem__(self, name: str) -> Table:
-        return Table(self._transaction, self._handles[name])
 
 
 class Database:

@@ -13,7 +13,6 @@ import numpy as np
 from goldsearch.arrays import Floats, Integers
 from goldsearch.media.fingerprint import DIGEST_BYTES
 from goldsearch.media.walk import absolute, is_within
-from goldsearch.store.database import Table, Tables
 from goldsearch.store.records import (
     Content,
     Description,
@@ -28,6 +27,7 @@ from goldsearch.store.records import (
     root_key,
     unpack_vectors,
 )
+from goldsearch.store.tables import Table, Tables
 
 SHELF_TABLES = ("members", "rows", "vectors")
 """These exist twice. One shelf is in use; a change of recipe fills the other, and then switches."""
