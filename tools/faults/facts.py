@@ -62,7 +62,9 @@ def _hash(data: bytes) -> str:
 
 def _facts(place: Path) -> Facts:
     facts = {(index.name, *fact) for index in indexes_in(place) for fact in _stored(index)}
-    written = {path.name: _hash(path.read_bytes()) for path in (*place.glob("out/[!.]*"), *place.glob("shoot/[!.]*"))}
+    # An empty sidecar counts as none, here as in the program.
+    beside_pictures = (path for path in place.glob("shoot/[!.]*") if path.stat().st_size)
+    written = {path.name: _hash(path.read_bytes()) for path in (*place.glob("out/[!.]*"), *beside_pictures)}
     # Vectors without paths mislead nobody. Vectors beside the paths of another export would.
     if paths := written.pop("vectors.paths.npy", None):
         facts.add(("pair", paths, written.get("vectors.npy")))
@@ -97,7 +99,7 @@ def _answers(world: World, index: Path) -> Iterator[tuple[object, ...]]:
 
 
 def _litter(place: Path) -> list[str]:
-    litter = {*place.rglob(".*"), *place.glob("temporary/*")}
+    litter = set(place.rglob(".*"))
     for index in indexes_in(place):
         with Store(index).reading() as snapshot:
             derived = manifest.paths(index) if (manifest := manifest_of(snapshot)) else []
