@@ -110,6 +110,7 @@ def test_the_caltech_protocol_agrees_with_libsvm():
         None: pytest.approx(100 * expected, abs=2)
     }
     by_epochs = dict(class_rates(dataset, vectors, split, Svm(10, True, False)))
+    assert list(by_epochs) == [2, 4, 8, 16, 32]
     assert by_epochs[max(by_epochs)] == pytest.approx(100 * expected, abs=8)
 
 

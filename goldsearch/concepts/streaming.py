@@ -12,7 +12,6 @@ from goldsearch.concepts.problem import Examples, Fit, Task
 _CHUNK_BYTES = 24 << 20
 _LEAST_CHUNKS = 8
 _CHECKPOINTS = (2, 4, 8, 16, 32)
-_LEAST_STEPS = 40_000  # sooner, the models are too rough to choose between settings
 _FIRST_RATE = 0.5
 _MARGIN_SLACK = 0.1
 
@@ -45,8 +44,9 @@ class _Descent:
 
 
 class StreamingSolver:
-    def __init__(self, examples: Examples, bias_rate: float = 1) -> None:
-        self.examples, self._bias_rate = examples, bias_rate
+    def __init__(self, examples: Examples, *, bias_rate: float = 1, least_steps: int = 0) -> None:
+        """No fit but the last is given before `least_steps` examples have been seen."""
+        self.examples, self._bias_rate, self._least_steps = examples, bias_rate, least_steps
 
     def fits(self, tasks: Sequence[Task]) -> Iterator[Fit]:
         descents = [_Descent(task, self.examples.size, self._bias_rate) for task in tasks]
@@ -73,5 +73,6 @@ class StreamingSolver:
                         descent.step(numbers, features, chunk_scores, _FIRST_RATE / np.sqrt(epoch))
                         # Later weights count for more, since the first ones are far from the optimum.
                         descent.average += (descent.current - descent.average) * np.float32(4 / (steps + 3))
-            if epoch == _CHECKPOINTS[-1] or (epoch in _CHECKPOINTS and epoch * self.examples.count >= _LEAST_STEPS):
+            is_ripe = epoch * self.examples.count >= self._least_steps
+            if epoch == _CHECKPOINTS[-1] or (epoch in _CHECKPOINTS and is_ripe):
                 yield Fit(epoch, scores, models)

@@ -24,6 +24,7 @@ _FOLDS = 3
 _COSTS = (10.0, 1.0, 0.1)  # in order of preference
 _WORTHWHILE_GAIN = 0.003
 _BIAS_RATE = 0.1  # of the weights' rate; at all of it, each step swings the bias and misjudges the next examples
+_LEAST_STEPS = 40_000  # sooner, streamed models are too rough to choose between settings
 _CONCEPTS_TO_CHOOSE_VIEW_ON, _CONCEPTS_TO_CHOOSE_COST_ON = 32, 8
 _EXAMPLES_TO_CHOOSE_VIEW_ON = 4000
 _MOST_SCORES = 16_000_000
@@ -159,7 +160,7 @@ def _streaming_solver(views: Sequence[Examples], targets: Sequence[Target]) -> S
         for t in targets
     ]
     chosen = _choose_view(map(dual.DualSolver, samples), sampled).examples
-    return StreamingSolver(replace(views[0], factors=chosen.factors), _BIAS_RATE)
+    return StreamingSolver(replace(views[0], factors=chosen.factors), bias_rate=_BIAS_RATE, least_steps=_LEAST_STEPS)
 
 
 def _choose_cost(solver: Solver, targets: Sequence[Target]) -> tuple[float, int]:
