@@ -275,7 +275,8 @@ def _part(section: str, table: object, base: Mapping[str, Any]) -> Any:
     parameters = {**base, **table} if table.get("kind") in (None, base.get("kind")) else dict(table)
     kind = parameters.pop("kind", next(iter(kinds)))
     pca = parameters.pop("pca", 0) if section == "descriptors" else 0
-    parameters.pop("stretch", None)  # stored recipes may hold this former choice of the logarithm's precision
+    if section == "encoder":
+        parameters.pop("stretch", None)  # the first release stored this choice of the logarithm's precision
     try:
         require(isinstance(kind, str) and kind in kinds, "kind", f"one of {', '.join(kinds)}")
         require(type(pca) is int, "pca", "a whole number")
