@@ -76,7 +76,7 @@ def compare(first: Subject, second: Subject) -> Verdict:
     for guess in guesses if None in times or times[0] == times[1] else ():
         most, least = _overlaps(first, second, guess)
         if most >= _ROUGHLY_WITHIN and least >= _LEAST_SHARE and _skew(guess) <= _ROUGH_SKEW:
-            verdict = _by_pixels(first, second, guess)
+            verdict = _by_pixels(first, second, guess, only_copies=is_similar)
             if verdict and verdict.kind == COPY:
                 return verdict
             is_similar |= verdict is not None
@@ -110,10 +110,10 @@ def _skew(transform: Floats) -> float:
     return min(abs(float(x @ y)) / (math.hypot(*x) * math.hypot(*y)) for x, y in (linear, linear.T))
 
 
-def _by_pixels(first: Subject, second: Subject, guess: Floats) -> Verdict | None:
+def _by_pixels(first: Subject, second: Subject, guess: Floats, *, only_copies: bool) -> Verdict | None:
     """A copy, or a shot so alike that its detail lines up, or else None."""
     sheets = first.sheet(SHEET_AREA), second.sheet(SHEET_AREA)
-    overlay = _overlay(sheets, guess, SHEET_AREA)
+    overlay = _overlay(sheets, guess, SHEET_AREA, only_flat=only_copies)
     if overlay is None or overlay.difference.textured < _LEAST_TEXTURED or overlay.difference.residual > 0.5:
         return None
     if not _shows_the_same(overlay, (first.content, second.content)):
@@ -159,9 +159,7 @@ def _by_pixels(first: Subject, second: Subject, guess: Floats) -> Verdict | None
 
 def _shows_the_same(overlay: Overlay, contents: tuple[Content, Content]) -> bool:
     found = overlay.difference
-    # A change of tone moves soft edges a little, which tracking takes for drift although the detail agrees.
-    most_drift = _MOST_DRIFT * (2 if found.residual < _NO_RESIDUAL else 1)
-    if overlay.drift > most_drift or _skew(overlay.transform) > _MOST_SKEW or found.residual > _MOST_RESIDUAL:
+    if not _is_flat(overlay.transform, overlay.drift, found.residual) or found.residual > _MOST_RESIDUAL:
         return False
     if not found.changed:
         return True
@@ -170,6 +168,11 @@ def _shows_the_same(overlay: Overlay, contents: tuple[Content, Content]) -> bool
     return (
         found.overlaid is not None and found.changed <= _MOST_OVERLAID and overlay.ground < PAGE_GROUND and not is_burst
     )
+
+
+def _is_flat(transform: Floats, drift: float, residual: float = 0) -> bool:
+    # A change of tone moves soft edges a little, which tracking takes for drift although the detail agrees.
+    return drift <= _MOST_DRIFT * (2 if residual < _NO_RESIDUAL else 1) and _skew(transform) <= _MOST_SKEW
 
 
 def _is_shaken(first: Subject, second: Subject, overlay: Overlay) -> bool:
@@ -195,7 +198,7 @@ def _same_up_close(first: Subject, second: Subject, overlay: Overlay) -> bool:
     return close is not None and not close.difference.changed and close.difference.peak <= most
 
 
-def _overlay(sheets: tuple[Sheet, Sheet], transform: Floats, area: int) -> Overlay | None:
+def _overlay(sheets: tuple[Sheet, Sheet], transform: Floats, area: int, *, only_flat: bool = False) -> Overlay | None:
     """Draw what the sheets have in common on two canvases, no finer than the coarser sheet, and compare those."""
     outlines = outline_of(sheets[0].grey), outline_of(sheets[1].grey)
     seen = np.clip(mapped(np.linalg.inv(transform), outlines[1]), 0, outlines[0][2])
@@ -215,13 +218,16 @@ def _overlay(sheets: tuple[Sheet, Sheet], transform: Floats, area: int) -> Overl
     if correction is None:
         return None
     theirs = correction.transform @ theirs
+    transform = np.linalg.inv(theirs) @ ours
+    if only_flat and not _is_flat(transform, correction.drift):
+        return None
     canvases = canvas, drawn(sheets[1].grey, theirs, size)
     shared = valid()
     found = difference(canvases, (drawn(sheets[0].ink, ours, size), drawn(sheets[1].ink, theirs, size)), shared)
     if found is None:
         return None
     ground = min(commonest_level(grey[::2, ::2][shared[::2, ::2] > 0])[1] for grey in canvases)
-    return Overlay(np.linalg.inv(theirs) @ ours, correction.drift, correction.doubt / zoom, found, ground)
+    return Overlay(transform, correction.drift, correction.doubt / zoom, found, ground)
 
 
 def _have_one_size(first: Subject, second: Subject) -> bool:

@@ -49,6 +49,10 @@ class Pca:
         damped[:] = np.linalg.inv(np.linalg.cholesky(damped @ damped.T)) @ damped
         return directions
 
+    @cached_property
+    def _projected_mean(self) -> Floats:
+        return self.components @ self.mean
+
     @property
     def _damped(self) -> Floats:
         return self.components[: len(self.scales)]
@@ -62,7 +66,7 @@ class Pca:
 
     def project(self, vectors: Floats) -> Floats:
         """(count, components): what `compress(whitened(vectors))` gives, in one product."""
-        short = vectors @ self.components.T - self.components @ self.mean
+        short = vectors @ self.components.T - self._projected_mean
         short[:, : len(self.scales)] *= self.scales
         return l2_normalised(short)
 
