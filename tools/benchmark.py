@@ -95,7 +95,7 @@ def vga(bench: Bench) -> bool:
     sets = [("views", bench.views(f"vga{count}", count)) for count in (1000, 4000)]
     sets += [("photos", bench.copies("real", bench.vga, 2000))] if bench.vga else []
     met = [
-        report(f"640x480 {kind} on one core, time over pHash's", *beside_phash(bench, folder), most=1.5)
+        report(f"640x480 {kind} on one core, time over pHash's", *beside_phash(bench, folder), most=1)
         for kind, folder in sets
     ]
     return all(met)
@@ -104,7 +104,7 @@ def vga(bench: Bench) -> bool:
 def camera(bench: Bench) -> bool:
     folder = bench.copies("originals", bench.camera, 60) if bench.camera else bench.views("12mp", 60, (4000, 3000))
     ratio, detail = beside_phash(bench, folder)
-    return report("Camera originals on one core, speed over pHash's", 1 / ratio, detail, least=2.5)
+    return report("Camera originals on one core, speed over pHash's", 1 / ratio, detail, least=3)
 
 
 def cores(bench: Bench) -> bool:
