@@ -20,14 +20,15 @@ class Inheritance:
     """Use `note` as files are recorded, and `retire` once vanished ones have been settled."""
 
     def __init__(self, snapshot: Snapshot, vanished: Iterable[File]) -> None:
-        self._labelled = {file.digest for file in vanished if snapshot.is_labelled(file.digest)}
-        self._vanished = sorted(filter(snapshot.rows_of, self._labelled))
+        labelled = {file.digest for file in vanished if snapshot.is_labelled(file.digest)}
+        self._vanished = sorted(filter(snapshot.rows_of, labelled))
         self._excerpts = np.array([_excerpt(snapshot, digest)[0] for digest in self._vanished])
         self._inherited: set[bytes] = set()
 
-    def note(self, batch: Batch, file: File, previous: File | None) -> None:
-        """The file's earlier self is what was at its path, or a vanished file with the same vector."""
-        for earlier in (previous and previous.digest, self._nearest_vanished(batch, file.digest)):
+    def note(self, batch: Batch, file: File, previous: File | None, *, is_new: bool) -> None:
+        """The file's earlier self is what was at its path or, for a new content, a vanished file of that vector."""
+        renamed_from = self._nearest_vanished(batch, file.digest) if is_new and self._vanished else None
+        for earlier in (previous and previous.digest, renamed_from):
             if (
                 earlier
                 and earlier != file.digest
@@ -43,9 +44,7 @@ class Inheritance:
                         set_distinct(batch, (file.digest, file.digest), distinct=True)
                 self._inherited.add(earlier)
 
-    def _nearest_vanished(self, batch: Batch, digest: bytes) -> bytes | None:
-        if not self._vanished or digest in self._labelled or not batch.rows_of(digest):
-            return None
+    def _nearest_vanished(self, batch: Batch, digest: bytes) -> bytes:
         gaps = self._excerpts - _excerpt(batch, digest)
         return self._vanished[int(np.vecdot(gaps, gaps).argmin())]
 

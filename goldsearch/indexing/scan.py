@@ -150,7 +150,7 @@ class Scan:
         if reading.description and is_new:
             batch.put_description(file.digest, reading.description, batch.location(file))
             self.report.described += 1
-        self._inheritance.note(batch, file, previous)
+        self._inheritance.note(batch, file, previous, is_new=is_new)
         if previous is None:
             self.report.added += 1
             if not is_new:
