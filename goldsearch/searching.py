@@ -17,7 +17,7 @@ from goldsearch.search import derived, renewal
 from goldsearch.search.derived import Derived
 from goldsearch.search.hits import Candidate, Hit, hits_of
 from goldsearch.search.ranking import Query, Ranker
-from goldsearch.search.threads import libraries_on_one_thread
+from goldsearch.search.threads import ONE_BLAS_THREAD
 from goldsearch.store.snapshot import Changes, Snapshot
 from goldsearch.store.store import Store
 
@@ -71,13 +71,13 @@ class Searcher:
     def search(self, queries: Sequence[Sequence[Probe]], request: Request) -> list[list[Hit]]:
         """The hits for each query, which is one or more examples."""
         if not request.verify:
-            with self.view() as view, libraries_on_one_thread():
+            with self.view() as view, ONE_BLAS_THREAD:
                 return _hits(view[0], queries, _candidates(*view, queries, request, request.top), request)
         from goldsearch.search.verification import DEPTH, Verifier
         from goldsearch.store.cache import Cache
 
         depth = max(request.top, DEPTH)
-        with self.view() as view, libraries_on_one_thread():
+        with self.view() as view, ONE_BLAS_THREAD:
             shortlists = [list(islice(found, depth)) for found in _candidates(*view, queries, request, depth)]
         # Opening pictures may take long, so no transaction is held meanwhile.
         with Cache(self._store.directory) as cache:

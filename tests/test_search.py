@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
 from support import picture, searchable, store_of, write_pictures
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from goldsearch import Collection, DecodeError, GoldsearchError, ReadError, StoreError, describe
+from goldsearch import Collection, DecodeError, GoldsearchError, ReadError, StoreError, describe, searching
 from goldsearch.search import derived
 from goldsearch.search.manifest import manifest_of
 from goldsearch.search.pca import fit_pca
@@ -190,3 +191,18 @@ def test_export_matches_describe(indexed, photos, tmp_path, name):
     vectors, paths = written if name.endswith("npy") else (written[0]["vectors"], written[0]["paths"])
     assert paths.tolist() == sorted(map(str, photos.rglob("*.jpg")))
     assert np.vecdot(vectors, np.array([describe(path) for path in paths.tolist()])).min() > 0.999
+
+
+def test_a_search_holds_blas_to_one_thread_and_lets_go(indexed, photos, monkeypatch):
+    def threads():
+        return [library["num_threads"] for library in threadpool_info() if "numpy" in library["filepath"]]
+
+    seen, hits_of = [], searching.hits_of
+    monkeypatch.setattr(
+        searching, "hits_of", lambda *given, **named: seen.append(threads()) or hits_of(*given, **named)
+    )
+    with threadpool_limits(2, user_api="blas"):
+        if threads() != [2]:
+            pytest.skip("this NumPy brings no threaded BLAS of its own")
+        indexed.search(photos / "0.jpg")
+        assert (seen, threads()) == ([[1]], [2])

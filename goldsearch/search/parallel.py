@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from goldsearch.indexing.workers import usable_cores
-from goldsearch.search.threads import libraries_on_one_thread
+from goldsearch.search.threads import ONE_BLAS_THREAD, ONE_OPENCV_THREAD
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,7 +18,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: 
     """Like `map`, with a bounded look-ahead."""
     workers = workers or usable_cores()
     started: deque[Future[Result]] = deque()
-    with libraries_on_one_thread(), ThreadPoolExecutor(workers) as threads:
+    with ONE_BLAS_THREAD, ONE_OPENCV_THREAD, ThreadPoolExecutor(workers) as threads:
         try:
             for item in items:
                 started.append(threads.submit(work, item))

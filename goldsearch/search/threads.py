@@ -1,21 +1,37 @@
-"""Hold BLAS and OpenCV to one thread.
+"""Hold BLAS or OpenCV to one thread.
 
-Their threads wait for each other by spinning. Where the cores are busy, as they are during a scan, that makes a small
+BLAS's threads wait for each other by spinning. Where the cores are busy, as they are during a scan, that makes a small
 product a hundred times slower.
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
 import cv2
 from threadpoolctl import ThreadpoolController
 
-_counting = threading.Lock()
-_limit = ExitStack()
-_users = 0
+
+class _SharedLimit:
+    """Limits are process-wide, so the first user sets one and the last lifts it."""
+
+    def __init__(self, limit: Callable[[], AbstractContextManager[object]]) -> None:
+        self._limit, self._held = limit, ExitStack()
+        self._counting, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._counting:
+            if not self._users:
+                self._held.enter_context(self._limit())
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._counting:
+            self._users -= 1
+            if not self._users:
+                self._held.close()
 
 
 @cache
@@ -24,19 +40,14 @@ def _libraries() -> Any:
 
 
 @contextmanager
-def libraries_on_one_thread() -> Iterator[None]:
-    """Limits are process-wide, so the last user lifts them."""
-    global _users
-    with _counting:
-        if not _users:
-            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
-            _limit.callback(cv2.setNumThreads, cv2.getNumThreads())
-            cv2.setNumThreads(1)
-        _users += 1
+def _opencv_limit() -> Iterator[None]:
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
     try:
         yield
     finally:
-        with _counting:
-            _users -= 1
-            if not _users:
-                _limit.close()
+        cv2.setNumThreads(threads)
+
+
+ONE_BLAS_THREAD = _SharedLimit(lambda: _libraries().limit(limits=1, user_api="blas"))
+ONE_OPENCV_THREAD = _SharedLimit(_opencv_limit)
