@@ -52,10 +52,11 @@ def _lesson(layout: Layout, table: Path, paths: "_Paths") -> Lesson:
                 raise ConceptError(f"the class {lesson.names[key]} is empty: no row says yes to it")
         parsed = []
         for row in layout.rows:
-            if gap := next(filter(_NO_VALUE.fullmatch, _names(row, layout)), None):
+            names = list(_names(row, layout))
+            if gap := next(filter(_NO_VALUE.fullmatch, names), None):
                 raise ConceptError(f"'{gap}' marks a missing value; write the label, or leave the cell empty for none")
             answers = [FLAGS[row.flag(column)] for column in layout.flag_columns]
-            said = dict(zip(flag_keys, answers, strict=True)) | {lesson.key_for(n): True for n in _names(row, layout)}
+            said = dict(zip(flag_keys, answers, strict=True)) | {lesson.key_for(n): True for n in names}
             parsed.append((row, paths.find(row.cell(layout.path_column)), said))
     except ConceptError as error:
         raise ConceptError(f"row {row and row.number}: {error}") from None

@@ -13,9 +13,10 @@ from typing import BinaryIO
 
 from blake3 import blake3
 
+from goldsearch.store.seals import seal_for
+
 _HASH_BYTES = 16
 _ALWAYS_HASHED_BYTES = 16 << 20
-_EARLIEST_SEAL = 1_000_000_000
 PART = "next.part"
 
 
@@ -55,7 +56,7 @@ def _hash(path: Path) -> str:
 
 
 def _seal_of(path: Path) -> int:
-    return _EARLIEST_SEAL + 2 * int(path.name[:7], 16)  # some file systems keep only even seconds
+    return seal_for(int(path.name[:7], 16))
 
 
 def _seal(path: Path) -> None:

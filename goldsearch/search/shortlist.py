@@ -3,7 +3,6 @@
 import math
 import mmap
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, BinaryIO, Self
 
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from goldsearch.arrays import Floats, Integers
+from goldsearch.search.threads import on_one_thread
 
 faiss: Any = _faiss  # its type stubs lack much of its Python layer
 
@@ -114,7 +114,8 @@ class Segment:
         """
         parameters = faiss.SearchParameters()
         parameters.sel = selection and selection.selector
-        with _on_this_thread():
+        # In a short job, FAISS's threads mostly wait for cores on which NumPy's still spin. This limit is per thread.
+        with on_one_thread(faiss.omp_get_max_threads, faiss.omp_set_num_threads):
             scores, rows = self._index.search(queries, min(count, len(self)), params=parameters)
         return rows, scores
 
@@ -204,17 +205,6 @@ class InvertedSegment(Segment):
                 query, *arrays = map(faiss.swig_ptr, (queries[form], lists, unused, scores[form], rows[form]))
                 self._index.search_preassigned_c(1, query, shape[1], *arrays, False, parameters)
         return rows, scores
-
-
-@contextmanager
-def _on_this_thread() -> Iterator[None]:
-    """In a short job, FAISS's threads mostly wait for cores on which NumPy's still spin. Each thread has its limit."""
-    threads = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(1)
-    try:
-        yield
-    finally:
-        faiss.omp_set_num_threads(threads)
 
 
 def _blocks(count: int) -> Iterator[slice]:

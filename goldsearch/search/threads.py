@@ -1,4 +1,4 @@
-"""Hold BLAS or OpenCV to one thread.
+"""Hold a library to one thread.
 
 BLAS's threads wait for each other by spinning. Where the cores are busy, as they are during a scan, that makes a small
 product a hundred times slower.
@@ -40,14 +40,14 @@ def _libraries() -> Any:
 
 
 @contextmanager
-def _opencv_limit() -> Iterator[None]:
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
+def on_one_thread(get_threads: Callable[[], int], set_threads: Callable[[int], None]) -> Iterator[None]:
+    threads = get_threads()
+    set_threads(1)
     try:
         yield
     finally:
-        cv2.setNumThreads(threads)
+        set_threads(threads)
 
 
 ONE_BLAS_THREAD = _SharedLimit(lambda: _libraries().limit(limits=1, user_api="blas"))
-ONE_OPENCV_THREAD = _SharedLimit(_opencv_limit)
+ONE_OPENCV_THREAD = _SharedLimit(lambda: on_one_thread(cv2.getNumThreads, cv2.setNumThreads))

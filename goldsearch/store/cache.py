@@ -16,6 +16,7 @@ from typing import Self
 from goldsearch.errors import GoldsearchError, StoreError
 from goldsearch.media.fingerprint import DIGEST_BYTES
 from goldsearch.store.database import DATA_FILE, Database, open_database, page_problems
+from goldsearch.store.seals import seal_for
 from goldsearch.store.swap import LOCK_FILE
 from goldsearch.store.tables import Tables
 
@@ -27,7 +28,6 @@ _TABLES = ("state", *_GENERATIONS)
 _BATCH_BYTES = 8 << 20
 _PAGE = 4096
 _ENTRY_OVERHEAD = 16
-_EARLIEST_SEAL = 1_000_000_000
 
 
 class Cache:
@@ -136,19 +136,15 @@ def discard_if_damaged(index: Path) -> bool:
 def _is_sound(directory: Path, *, distrust: bool) -> bool:
     with suppress(OSError):
         before = (data := directory / DATA_FILE).stat()
-        if before.st_size and (distrust or before.st_mtime != _seal_of(before)):
+        if before.st_size and (distrust or before.st_mtime != seal_for(before.st_ino)):
             if page_problems(directory):
                 return data.stat().st_mtime != before.st_mtime  # a walk that a writer disturbed proves nothing
             _seal(data)
     return True
 
 
-def _seal_of(status: os.stat_result) -> int:
-    return _EARLIEST_SEAL + 2 * (status.st_ino % (1 << 28))  # some file systems keep only even seconds
-
-
 def _seal(data: Path) -> None:
-    os.utime(data, (seal := _seal_of(data.stat()), seal))
+    os.utime(data, (seal := seal_for(data.stat().st_ino), seal))
 
 
 def _discard(directory: Path) -> None:
