@@ -170,6 +170,18 @@ def test_rebuild_opens_no_picture(indexed, photos):
     assert [(hit.path, hit.score) for hit in indexed.search(picture(0))] == before
 
 
+def test_scores_do_not_depend_on_which_picture_was_described_first(tmp_path):
+    folders = [write_pictures(tmp_path / str(start), range(start, start + 50))[0].parent for start in (0, 50)]
+    answers = []
+    for name, order in (("forwards", folders), ("backwards", folders[::-1])):
+        collection = Collection(tmp_path / name)
+        for folder in order:
+            collection.index(folder)
+        collection.rebuild()
+        answers.append([(hit.path, hit.score) for hit in collection.search(second_shot(3), top=100)])
+    assert answers[0] == answers[1]
+
+
 def test_pca_agrees_with_an_exact_decomposition():
     random = np.random.default_rng(0)
     basis = np.linalg.qr(random.normal(size=(300, 300)))[0]

@@ -60,9 +60,9 @@ def _refitted(store: Store, keep: Keep) -> Derived:
     with store.reading() as snapshot:
         basis, change, size = basis_of(snapshot), snapshot.last_change, snapshot.vector_size
         rows = snapshot.live_rows()
+        sample = np.random.default_rng(0).permutation(snapshot.by_digest(rows))[: sample_rows(size)]
     if len(rows) > 4 * QUICK_ROWS:
         _log.warning("Fitting the search index to %s vectors.", f"{len(rows):,}")
-    sample = np.random.default_rng(0).permutation(rows)[: sample_rows(size)]
     pca = fit_pca(
         lambda: (vectors for _, vectors in store.vector_blocks(sample)),
         len(sample),

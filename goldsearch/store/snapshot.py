@@ -157,6 +157,11 @@ class Snapshot:
         dead = [row for digest in self.tables["unlinked"].keys() for row in self.rows_of(digest)]  # noqa: SIM118
         return rows[~np.isin(rows, dead)] if dead else rows
 
+    def by_digest(self, rows: Integers) -> Integers:
+        """The same rows in an order that depends on their contents alone, not on which was described first."""
+        ordered = np.frombuffer(b"".join(value for _, value in self.shelved("members").items()), ">i8").astype(np.int64)
+        return ordered[np.isin(ordered, rows)]
+
     def vectors(self, rows: Iterable[int]) -> tuple[Integers, Floats]:
         """Those of the rows that exist, and their (count, size) vectors."""
         table = self.shelved("vectors")
