@@ -2,11 +2,10 @@
 
 import os
 
-import numpy as np
-
 from goldsearch.errors import GoldsearchError
 from goldsearch.indexing.reach import files_at, roots_around, roots_inside, spellings
 from goldsearch.media.walk import relative_to
+from goldsearch.store.records import unpack_rows
 from goldsearch.store.snapshot import Snapshot
 
 KINDS = ("image", "video")
@@ -66,7 +65,7 @@ class Filter:
 def _rows_of_kind(snapshot: Snapshot, kind: str) -> set[int]:
     unlinked, members = set(snapshot.tables["unlinked"].keys()), snapshot.shelved("members").items()
     wanted = (rows for digest, rows in members if (len(rows) > 8) == (kind == "video") and digest not in unlinked)
-    return set(np.frombuffer(b"".join(wanted), ">i8").tolist())
+    return set(unpack_rows(b"".join(wanted)).tolist())
 
 
 def _indexed_spelling(snapshot: Snapshot, folder: str | os.PathLike[str]) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from goldsearch.arrays import Floats
+from goldsearch.arrays import Floats, Integers
 from goldsearch.media.fingerprint import DIGEST_BYTES, Stamp, digest_of
 
 ONLINE = 0
@@ -25,6 +25,11 @@ _VECTOR_HEADER = struct.Struct("<If")
 
 def number_key(number: int) -> bytes:
     return number.to_bytes(8)
+
+
+def unpack_rows(keys: bytes) -> Integers:
+    """The numbers of row keys that were joined end to end."""
+    return np.frombuffer(keys, ">i8")
 
 
 def root_key(root: int) -> bytes:

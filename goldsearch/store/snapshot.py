@@ -25,6 +25,7 @@ from goldsearch.store.records import (
     is_intact,
     number_key,
     root_key,
+    unpack_rows,
     unpack_vectors,
 )
 from goldsearch.store.tables import Table, Tables
@@ -135,7 +136,7 @@ class Snapshot:
 
     def rows_of(self, digest: bytes) -> list[int]:
         """The content's rows; the first describes the whole of it. Empty if it has not been described."""
-        rows: list[int] = np.frombuffer(self.shelved("members").get(digest) or b"", ">i8").tolist()
+        rows: list[int] = unpack_rows(self.shelved("members").get(digest) or b"").tolist()
         return rows
 
     @cached_property
@@ -159,8 +160,8 @@ class Snapshot:
 
     def by_digest(self, rows: Integers) -> Integers:
         """The same rows in an order that depends on their contents alone, not on which was described first."""
-        ordered = np.frombuffer(b"".join(value for _, value in self.shelved("members").items()), ">i8").astype(np.int64)
-        return ordered[np.isin(ordered, rows)]
+        ordered = unpack_rows(b"".join(keys for _, keys in self.shelved("members").items()))
+        return ordered[np.isin(ordered, rows)].astype(np.int64)
 
     def vectors(self, rows: Iterable[int]) -> tuple[Integers, Floats]:
         """Those of the rows that exist, and their (count, size) vectors."""
