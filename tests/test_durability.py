@@ -18,7 +18,7 @@ from goldsearch import Collection, GoldsearchError, StoreError
 from goldsearch.concepts.sidecars import write_sidecar
 from goldsearch.export import replacing
 from goldsearch.indexing.lock import run_lock
-from goldsearch.media.fingerprint import DIGEST_BYTES
+from goldsearch.media.fingerprint import DIGEST_BYTES, digest_of
 from goldsearch.search import sealed
 from goldsearch.store import verify
 from goldsearch.store.records import number_key
@@ -210,6 +210,16 @@ def test_check_finds_a_rotten_vector_and_the_next_scan_replaces_it(indexed, cli)
     assert "1 picture" in report["problems"][0]
     assert counts(indexed.index()) == {"unchanged": 12, "described": 1}
     assert (indexed.check().ok, len(searchable(indexed))) == (True, 12)
+
+
+def test_a_scan_goes_on_when_a_deleted_labelled_picture_has_lost_its_vector(indexed, photos):
+    indexed.mark_distinct(photos / "0.jpg", photos / "1.jpg")
+    with store_of(indexed).writing() as batch:
+        [row] = batch.rows_of(digest_of((photos / "0.jpg").read_bytes()))
+        batch.shelved("vectors").delete(number_key(row))
+    (photos / "0.jpg").unlink()
+    write_pictures(photos, [50])
+    assert indexed.index().described == 1
 
 
 def test_check_sweeps_many_blocks_and_mends_each_kind_of_wrong_link(tmp_path, monkeypatch):

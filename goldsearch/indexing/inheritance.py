@@ -21,8 +21,8 @@ class Inheritance:
 
     def __init__(self, snapshot: Snapshot, vanished: Iterable[File]) -> None:
         labelled = {file.digest for file in vanished if snapshot.is_labelled(file.digest)}
-        self._vanished = sorted(filter(snapshot.rows_of, labelled))
-        self._excerpts = np.array([_excerpt(snapshot, digest)[0] for digest in self._vanished])
+        excerpts = {digest: found[0] for digest in sorted(labelled) if len(found := _excerpt(snapshot, digest))}
+        self._vanished, self._excerpts = list(excerpts), np.array(list(excerpts.values()))
         self._inherited: set[bytes] = set()
 
     def note(self, batch: Batch, file: File, previous: File | None, *, is_new: bool) -> None:
